@@ -1,0 +1,1 @@
+"""A streaming autocoder for surveys."""
