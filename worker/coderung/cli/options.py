@@ -1,0 +1,86 @@
+"""Options that several commands share. Each group reaches its command as one argument."""
+
+import functools
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from coderung.files.layout import Layout
+
+if TYPE_CHECKING:
+    from coderung.cli.targets import Target
+
+Command = Callable[..., Any]
+Decorator = Callable[[Command], Command]
+
+FILE = click.Path(dir_okay=False, path_type=Path)
+INPUT = click.Path(exists=True, dir_okay=False, allow_dash=True, path_type=Path)
+
+
+def bundle(argument: str, build: Callable[..., Any], **options: dict[str, Any]) -> Decorator:
+    """Add `options` to a command, which gets `build(**their values)` as its one `argument`."""
+
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def bundled(**values: Any) -> Any:
+            built = build(**{name: values.pop(name) for name in options})
+            return command(**values, **{argument: built})
+
+        for name, details in reversed(options.items()):
+            click.option("--" + name.replace("_", "-"), **details)(bundled)
+        return bundled
+
+    return decorate
+
+
+def _given(**values: Any) -> dict[str, Any]:
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def _target(model: Path | None, **flags: Any) -> "Target":
+    from coderung.cli.targets import choose
+
+    return choose(model, _given(**flags))
+
+
+_BROKER: dict[str, dict[str, Any]] = {
+    "broker": {"metavar": "HOST:PORT", "help": "The Kafka cluster of a live model."},
+    "name": {"metavar": "NAME", "help": "The prefix of its topics.  [default: coderung]"},
+    "format": {"type": click.Choice(["json", "msgpack"]), "help": "How its messages are written."},
+}
+_TABLE: dict[str, dict[str, Any]] = {
+    "text_column": {
+        "metavar": "NAME",
+        "multiple": True,
+        "help": "The texts' column. Repeat to join several.",
+    },
+    "id_column": {"metavar": "NAME", "help": "The ids' column."},
+    "sheet": {"metavar": "NAME", "help": "A workbook's sheet, by name or number."},
+    "encoding": {
+        "metavar": "NAME",
+        "help": "A text file's encoding, such as cp1252 or cp932.  [default: utf-8]",
+    },
+}
+
+# `flags`: the values given, for `coderung.config.load(**flags)`.
+broker_options = bundle("flags", _given, **_BROKER)
+# `target`: a model file or a live model.
+target_options = bundle("target", _target, model={"type": FILE, "help": "A model file."}, **_BROKER)
+# `layout`: where a table keeps its texts and ids, and in a labelled one its codes.
+table_options = bundle("layout", Layout, **_TABLE)
+labelled_options = bundle(
+    "layout", Layout, code_column={"metavar": "NAME", "help": "The codes' column."}, **_TABLE
+)
+
+
+def assignments(pairs: Iterable[str]) -> dict[str, str]:
+    """Read `KEY=VALUE` arguments."""
+    settings = {}
+    for pair in pairs:
+        key, equals, value = pair.partition("=")
+        if not equals:
+            raise click.UsageError(f'"{pair}" is not a setting. Write KEY=VALUE, as in target_accuracy=0.9.')
+        settings[key.strip()] = value.strip()
+    return settings

@@ -1,0 +1,1 @@
+"""Users' files: tables, published schemes and the model file."""
