@@ -1,0 +1,1 @@
+"""The demo: a household spending diary, coded live."""
