@@ -1,0 +1,1 @@
+"""The worker's HTTP side: health, metrics, suggestions and survey webhooks."""

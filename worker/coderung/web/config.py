@@ -1,0 +1,37 @@
+"""The process settings for HTTP and the log."""
+
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, BaseModel, StringConstraints
+from yarl import URL
+
+from coderung.web.sources import Source, Token
+
+
+def address(text: str) -> tuple[str, int]:
+    """The host and port of `HOST:PORT`."""
+    host, _, port = text.rpartition(":")
+    if not (host and port.isdecimal() and int(port) < 2**16):
+        raise ValueError("write HOST:PORT, as in 127.0.0.1:8642, or 0.0.0.0:8642 for every address")
+    return host.strip("[]"), int(port)
+
+
+def _checked_address(text: str) -> str:
+    address(text)
+    return text
+
+
+def _origin(text: str) -> str:
+    url = URL(text)
+    if url.scheme not in ("http", "https") or not url.host:
+        raise ValueError("write a site as https://survey.example.org")
+    return str(url.origin())
+
+
+class WebConfig(BaseModel):
+    http: Annotated[str, AfterValidator(_checked_address)] = "127.0.0.1:8642"
+    code_token: Token | None = None
+    code_origins: list[Annotated[str, AfterValidator(_origin)]] = []
+    sources: dict[Annotated[str, StringConstraints(pattern=r"^[a-z0-9_-]{1,60}$")], Source] = {}
+    log_format: Literal["text", "json"] = "text"
+    log_level: Literal["debug", "info", "warning", "error"] = "info"

@@ -1,0 +1,154 @@
+"""The worker's HTTP server."""
+
+import logging
+import os
+import traceback
+from collections.abc import AsyncIterator, Iterable, Sequence
+from contextlib import asynccontextmanager
+from typing import Protocol
+
+from aiohttp import web
+from aiohttp.typedefs import Handler
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
+from yarl import URL
+
+from coderung.errors import BrokerError, CoderungError, InputError, SettingsError
+from coderung.model.coder import Coder
+from coderung.stream.metrics import Metrics
+from coderung.web.access import Area, admit, is_loopback
+from coderung.web.config import WebConfig, address
+from coderung.web.replies import MAX_BODY_BYTES, Refusal, reply
+
+log = logging.getLogger(__name__)
+
+HEADERS = {
+    "Cache-Control": "no-store",
+    "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+}
+
+
+class Worker(Protocol):
+    """What the server reads from a worker."""
+
+    @property
+    def coder(self) -> Coder | None: ...
+    @property
+    def ready(self) -> bool: ...
+    @property
+    def healthy(self) -> bool: ...
+    @property
+    def problem(self) -> str | None: ...
+
+
+@asynccontextmanager
+async def serving(
+    config: WebConfig, worker: Worker, metrics: Metrics, areas: Iterable[Area] = ()
+) -> AsyncIterator[str]:
+    """Serve the worker's routes and `areas` while the block runs, and yield the server's URL."""
+    host, port = address(config.http)
+    app = application([monitoring(worker, metrics), *areas], is_loopback(host))
+    # No access log: an address may hold a coder's search.
+    runner = web.AppRunner(app, access_log=None, shutdown_timeout=5)
+    await runner.setup()
+    try:
+        try:
+            await web.TCPSite(runner, host, port).start()
+        except OSError as error:
+            reason = os.strerror(error.errno) if (error.errno or 0) > 0 else error.strerror or error
+            raise CoderungError(f"cannot listen on {config.http}: {reason}. Change --http.") from None
+        yield str(URL.build(scheme="http", host=host, port=runner.addresses[0][1]))
+    finally:
+        await runner.cleanup()
+
+
+def monitoring(worker: Worker, metrics: Metrics) -> Area:
+    metrics.watch(lambda: worker.coder, lambda: worker.ready, lambda: worker.healthy)
+
+    async def scrape(_: web.Request) -> web.Response:
+        headers = {"Content-Type": CONTENT_TYPE_PLAIN_0_0_4}
+        return web.Response(body=generate_latest(metrics.registry), headers=headers)
+
+    async def health(_: web.Request) -> web.Response:
+        if not worker.healthy:
+            raise Refusal(503, worker.problem or "the worker is making no progress")
+        return reply({"status": "healthy"})
+
+    async def readiness(_: web.Request) -> web.Response:
+        return reply({"status": "ready", "model": ready_coder(worker).fingerprint})
+
+    return Area([web.get("/metrics", scrape), web.get("/healthz", health), web.get("/readyz", readiness)])
+
+
+def ready_coder(worker: Worker) -> Coder:
+    if not worker.ready or worker.coder is None:
+        raise Refusal(503, worker.problem or "the worker is not ready")
+    return worker.coder
+
+
+def application(areas: Sequence[Area], loopback: bool) -> web.Application:
+    _refuse_shared_tokens(areas)
+    area_of: dict[web.AbstractResource | None, Area] = {}
+    nowhere = Area(())
+
+    @web.middleware
+    async def guard(request: web.Request, handler: Handler) -> web.StreamResponse:
+        area = area_of.get(request.match_info.route.resource, nowhere)
+        try:
+            await admit(request, area, loopback)
+            if (request.content_length or 0) > MAX_BODY_BYTES:
+                raise web.HTTPRequestEntityTooLarge(MAX_BODY_BYTES)
+            return await handler(request)
+        except Exception as error:
+            if isinstance(error, web.HTTPException) and error.status < 400:
+                raise
+            refusal = _refusal(request, error)
+            return reply({"error": str(refusal)}, refusal.status, refusal.headers)
+
+    async def add_headers(request: web.Request, response: web.StreamResponse) -> None:
+        for name, value in HEADERS.items():
+            response.headers.setdefault(name, value)
+        area = area_of.get(request.match_info.route.resource, nowhere)
+        if (origin := request.headers.get("Origin")) in area.origins:
+            response.headers["Access-Control-Allow-Origin"] = origin
+
+    app = web.Application(middlewares=[guard], client_max_size=MAX_BODY_BYTES + 1)
+    app.on_response_prepare.append(add_headers)
+    for area in areas:
+        area_of |= {route.resource: area for route in app.add_routes(area.routes)}
+    return app
+
+
+def _refuse_shared_tokens(areas: Sequence[Area]) -> None:
+    settings: dict[str, str | None] = {}
+    for area in areas:
+        if area.token is None:
+            continue
+        if (other := settings.setdefault(area.token.get_secret_value(), area.setting)) != area.setting:
+            raise SettingsError(f"{other} and {area.setting} are the same. Give each its own token.")
+
+
+def _refusal(request: web.Request, error: Exception) -> Refusal:
+    match error:
+        case Refusal():
+            return error
+        case InputError():
+            return Refusal(422, str(error))
+        case BrokerError():
+            return Refusal(503, str(error), {"Retry-After": "10"})
+        case web.HTTPRequestEntityTooLarge():
+            return Refusal(413, f"the body is larger than {MAX_BODY_BYTES:,} bytes")
+        case web.HTTPMethodNotAllowed():
+            allowed = ", ".join(sorted(error.allowed_methods))
+            return Refusal(405, f"this route takes {allowed}", {"Allow": allowed})
+        case web.HTTPException():
+            return Refusal(error.status, error.reason.lower())
+        case web.RequestPayloadError() | ConnectionError():
+            return Refusal(400, "the body is cut short, or is not encoded as its headers say")
+    # Others' messages may quote an answer, so only the type and the place are logged.
+    what = str(error) if isinstance(error, CoderungError) else type(error).__name__
+    place = "".join(traceback.format_tb(error.__traceback__))
+    log.error("%s %s failed: %s\n%s", request.method, request.match_info.route.resource, what, place)
+    return Refusal(500, f"the request failed: {what}")
