@@ -1,0 +1,33 @@
+"""Japanese words from Sudachi. Needs the extra `japanese`."""
+
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+from coderung.errors import PluginError
+from coderung_plugins.text import plain
+
+
+def sudachi(texts: Sequence[str], mode: str = "A") -> list[str]:
+    """Japanese words in their normalised spelling, from short units (mode A) to whole compounds (C)."""
+    if mode not in ("A", "B", "C"):
+        raise PluginError(f'tokenizer.mode is "{mode}". It takes A, B or C')
+    # A Sudachi tokenizer may not be shared between threads, and is cheap to make.
+    tokenize = _dictionary().create(mode).tokenize
+
+    def words(text: str) -> str:
+        morphemes = tokenize(plain(text))
+        found = (each.normalized_form() for each in morphemes if any(map(str.isalnum, each.surface())))
+        return " ".join(found).casefold()
+
+    return [words(text) for text in texts]
+
+
+@cache
+def _dictionary() -> Any:
+    try:
+        from sudachipy import Dictionary
+
+        return Dictionary(dict="core")
+    except ImportError as error:
+        raise PluginError("the sudachi tokenizer needs an extra: pip install 'coderung[japanese]'") from error
