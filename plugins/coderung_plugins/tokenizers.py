@@ -1,0 +1,70 @@
+"""The default tokenizer, for any script."""
+
+import functools
+import unicodedata
+from collections.abc import Sequence
+
+import numpy as np
+import regex
+
+from coderung.model.arrays import Array, compiled
+
+_END, _SPACE = 0, 32
+_GAP, _LETTER, _MARK, _ALONE, _INVISIBLE = range(1, 6)
+_SORTS = regex.compile(
+    r"(\N{ZERO WIDTH SPACE}|[^\p{L}\p{N}\p{M}\p{Cf}])"
+    r"|((?=\p{L}|\p{N})(?![\p{Han}\p{Hiragana}\p{Katakana}ー〆\p{Line_Break=SA}\p{DI}]).)"
+    r"|((?!\p{DI})\p{M})"
+    r"|((?!\p{DI})[\p{L}\p{N}])"
+    r"|(.)",
+    regex.DOTALL,
+)
+
+
+def unicode(texts: Sequence[str]) -> list[str]:
+    """Runs of letters, digits and marks after NFKC and case folding; in scripts without spaces, characters.
+
+    >>> unicode(["2 PTS Semi-skimmed", "ﾊﾟﾝ屋"])
+    ['2 pts semi skimmed', 'パ ン 屋']
+    """
+    folded = "\0".join([text.lower() if text.isascii() else _folded(text) for text in texts])
+    if folded.count("\0") >= len(texts) > 0:
+        return unicode([text.replace("\0", " ") for text in texts])
+    points = np.frombuffer(folded.encode("utf-32-le", "surrogatepass"), np.uint32)
+    table = _sorts()
+    sorts = table.take(points)
+    if not sorts.all():
+        for point in np.unique(points[sorts == 0]).tolist():
+            table[point] = next(_SORTS.finditer(chr(point))).lastindex
+        sorts = table.take(points)
+    return str(_split(points, sorts).data, "utf-32-le").split("\0")[: len(texts)]
+
+
+def _folded(text: str) -> str:
+    # Folding can undo the normal form, as it does for a few Greek and Latin letters.
+    return unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", text).casefold())
+
+
+@functools.cache
+def _sorts() -> Array:
+    """The sort of every code point, filled in as each is first met."""
+    return np.zeros(0x110000, np.uint8)
+
+
+@compiled
+def _split(points: Array, sorts: Array) -> Array:
+    words, size, last = np.empty(2 * len(points), np.uint32), 0, _GAP
+    for at in range(len(points)):
+        point, sort = points[at], sorts[at]
+        if point == _END:
+            words[size], size, last = _END, size + 1, _GAP
+        elif sort == _GAP:
+            last = _GAP
+        elif sort == _MARK:
+            if last != _GAP:
+                words[size], size = point, size + 1
+        elif sort != _INVISIBLE:
+            if (sort != _LETTER or last != _LETTER) and size and words[size - 1] != _END:
+                words[size], size = _SPACE, size + 1
+            words[size], size, last = point, size + 1, sort
+    return words[:size]

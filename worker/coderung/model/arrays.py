@@ -1,0 +1,60 @@
+"""Array types, and the one way in which loops are compiled."""
+
+import logging
+from collections.abc import Callable
+from typing import Any, TypeAlias, TypeVar, cast
+
+import numba
+import numpy as np
+from numba.core import event
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+Loop = TypeVar("Loop", bound=Callable[..., Any])
+
+
+def compiled(loop: Loop) -> Loop:
+    """Compile a loop once per install; it then runs without the interpreter's lock.
+
+    Numba notices only changes to a loop's own file, so a loop calls no loop of another file.
+    """
+    return cast(Loop, numba.njit(cache=True, nogil=True, error_model="numpy")(loop))
+
+
+def vectorised(loop: Loop) -> Loop:
+    """Like `compiled`, but sums may be taken in any fixed order, which lets them use vector instructions."""
+    relaxed = {"reassoc", "contract", "nsz", "arcp"}
+    return cast(Loop, numba.njit(cache=True, nogil=True, error_model="numpy", fastmath=relaxed)(loop))
+
+
+def offsets(sizes: Array) -> Array:
+    """Where each of several runs starts when they are laid end to end, and where the last one ends."""
+    starts = np.zeros(len(sizes) + 1, np.int64)
+    np.cumsum(sizes, out=starts[1:])
+    return starts
+
+
+def grown(array: Array, size: int) -> Array:
+    """The array itself if it holds `size` items, or else a longer copy."""
+    if size <= len(array):
+        return array
+    longer = np.zeros((max(size, len(array) * 3 // 2), *array.shape[1:]), array.dtype)
+    longer[: len(array)] = array
+    return longer
+
+
+class _CompilationNotice(event.Listener):  # type: ignore[misc]
+    given = False
+
+    def on_start(self, started: event.Event) -> None:
+        if not self.given and started.data["dispatcher"].py_func.__module__.startswith("coderung."):
+            self.given = True
+            logging.getLogger("coderung").warning(
+                "Compiling the scoring loops. This happens once per install."
+            )
+
+    def on_end(self, ended: event.Event) -> None:
+        pass
+
+
+event.register("numba:compile", _CompilationNotice())

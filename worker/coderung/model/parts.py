@@ -1,0 +1,117 @@
+"""What plugins' parts are given, and the chosen parts of one model."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from coderung.errors import PluginError
+from coderung.model.settings import NO_EMBEDDER, Settings
+from coderung.registry import KINDS, installed
+
+
+@dataclass(frozen=True)
+class Rows:
+    """What a fuzzy measure is given: the class probabilities of several features, laid end to end.
+
+    >>> rows = Rows(np.array([0.75, 0.25, 1.0]), np.array([True, False, True]), np.array([0, 2]), classes=4)
+    >>> rows.sum(rows.p**2).tolist()
+    [0.625, 1.0]
+    """
+
+    p: NDArray[np.float64]
+    """p_jk for every class that a feature was seen in; none is 0."""
+    kept: NDArray[np.bool_]
+    """Whether the class is among the feature's K~ likeliest."""
+    starts: NDArray[np.int64]
+    """Where each feature begins."""
+    classes: int
+    """K, the number of classes."""
+
+    def sum(self, values: NDArray[Any]) -> NDArray[np.float64]:
+        """For each feature, the sum of `values`, which run parallel to `p`."""
+        return np.add.reduceat(values, self.starts, dtype=np.float64)
+
+
+@dataclass(frozen=True)
+class Paths:
+    """What a level selector is given: for each text, the walk down the tree along the likeliest children.
+
+    Arrays of two dimensions are [text, level - 1].
+    """
+
+    node: NDArray[np.int32]
+    """The node at each level, and -1 past the end of the walk."""
+    probability: NDArray[np.float64]
+    """That node's own probability plus its descendants', and 0 past the end."""
+    children: NDArray[np.int32]
+    """How many children there were to choose from at that level."""
+    threshold: NDArray[np.float64]
+    """The least probability at which reporting that node meets the target accuracy; infinite if none does."""
+    best: NDArray[np.int32]
+    """For each text, its first candidate, or -1."""
+
+    @property
+    def error(self) -> NDArray[np.float64]:
+        """Carlotto's q(n). The product of the probabilities given each parent is the node's probability."""
+        return 1 - self.probability
+
+    @property
+    def support(self) -> NDArray[np.float64]:
+        """Carlotto's a(n)."""
+        return 1 / np.cumprod(self.children, axis=1, dtype=np.float64)
+
+    def deepest(self, chosen: NDArray[np.bool_]) -> NDArray[np.int32]:
+        """For each text, the deepest node of its walk where `chosen` is true, or -1."""
+        # Nodes are numbered depth first, so the deepest is the highest.
+        deepest: NDArray[np.int32] = np.where(chosen, self.node, -1).max(axis=1)
+        return deepest
+
+
+class Parts:
+    """The parts that some settings choose, checked against their laws and guarded when called."""
+
+    def __init__(self, settings: Settings) -> None:
+        from coderung import laws  # It is built on the classes above.
+
+        self._names = {kind: getattr(settings, kind) for kind in KINDS}
+        if settings.embedder == NO_EMBEDDER:
+            del self._names["embedder"]
+        self._parts = {k: installed().part(k, name, settings.of(k)) for k, name in self._names.items()}
+        for kind in ("measure", "tnorm", "weight"):
+            if broken := laws.check(kind, self._parts[kind]):
+                raise self.fault(kind, "breaks its laws: " + "; ".join(broken))
+
+    def fault(self, kind: str, what: str) -> PluginError:
+        return PluginError(f'the {kind} "{self._names[kind]}" {what}')
+
+    def call(self, kind: str, size: int, *arguments: object) -> Any:
+        """Call a part, which must give `size` values."""
+        try:
+            values = self._parts[kind](*arguments)
+            given = len(values)
+        except PluginError:
+            raise
+        except Exception as error:
+            # The error's own words may quote a respondent.
+            raise self.fault(kind, f"raised {type(error).__name__}.") from error
+        if given != size:
+            raise self.fault(kind, f"gave {given:,} values where {size:,} were due.")
+        return values
+
+    def unit(self, kind: str, size: int, *arguments: object) -> NDArray[np.float64]:
+        """Call a part whose values lie in [0, 1], give or take rounding."""
+        values = np.asarray(self.call(kind, size, *arguments), np.float64)
+        if values.ndim != 1 or not -1e-6 <= values.min() <= values.max() <= 1 + 1e-6:
+            raise self.fault(kind, "gave a value outside [0, 1].")
+        return values.clip(0, 1)
+
+    def tokenize(self, texts: Sequence[str]) -> Sequence[str]:
+        words: Sequence[str] = self.call("tokenizer", len(texts), texts) if len(texts) else []
+        if not set(map(type, words)) <= {str}:
+            raise self.fault(
+                "tokenizer", "must give one string for each text, with spaces between its words."
+            )
+        return words

@@ -1,0 +1,153 @@
+"""The classification: a tree of codes with titles."""
+
+import re
+import zlib
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from typing import Any, Self, TypeAlias
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from coderung import limits
+from coderung.errors import FormatError, SchemeError
+
+Row: TypeAlias = tuple[str, str | None, str]
+
+
+class Scheme:
+    """A tree of codes. Nodes are numbered depth first, so that a node's descendants follow it.
+
+    >>> scheme = Scheme.of([("01.1", "01", "Food"), ("01", None, "Food and drink")])
+    >>> scheme.codes, scheme.level.tolist()
+    (['01', '01.1'], [1, 2])
+    """
+
+    def __init__(self, ordered: Sequence[Row]) -> None:
+        self.codes = [code for code, _, _ in ordered]
+        self.titles = [title for _, _, title in ordered]
+        self.index = {code: node for node, code in enumerate(self.codes)}
+        self.parent = np.array([self.index[up] if up else -1 for _, up, _ in ordered], np.int32)
+        lines: list[list[int]] = []
+        for node, up in enumerate(self.parent.tolist()):
+            lines.append([*lines[up], node] if up >= 0 else [node])
+        self.level = np.array([len(line) for line in lines], np.int32)
+        self.depth = int(self.level.max(initial=1))
+        padded = [line + [-1] * (self.depth - len(line)) for line in lines]
+        self.ancestors = np.array(padded, np.int32).reshape(len(lines), self.depth)
+        self.children = np.bincount(self.parent[self.parent >= 0], minlength=len(lines)).astype(np.int32)
+        self.leaf = self.children == 0
+        # Ties are broken by code.
+        self.rank = np.argsort(sorted(range(len(lines)), key=self.codes.__getitem__)).astype(np.int32)
+
+    @classmethod
+    def of(cls, rows: Iterable[Row], places: Sequence[str] | None = None) -> Self:
+        """Build a scheme from (code, parent, title) in any order. `places` name the rows in errors."""
+        rows = [(code, parent or None, title or "") for code, parent, title in rows]
+        if len(rows) > limits.MAX_SCHEME_CODES:
+            raise SchemeError(
+                f"the scheme has {len(rows):,} codes; the limit is {limits.MAX_SCHEME_CODES:,}."
+            )
+        places = places or [f"row {number}" for number in range(1, len(rows) + 1)]
+        _refuse(_faults(rows, places))
+        below: dict[str | None, list[Row]] = {}
+        for row in sorted(rows, key=lambda row: _natural(row[0]), reverse=True):
+            below.setdefault(row[1], []).append(row)
+        ordered, stack = [], [(row, 1) for row in below.get(None, [])]
+        while stack:
+            row, level = stack.pop()
+            if level > limits.MAX_SCHEME_DEPTH:
+                where = places[rows.index(row)]
+                _refuse([f'{where}: code "{row[0]}" is deeper than {limits.MAX_SCHEME_DEPTH} levels.'])
+            ordered.append(row)
+            stack += [(child, level + 1) for child in below.get(row[0], [])]
+        reached = set(ordered)
+        _refuse(
+            [
+                f'{place}: the parents of code "{row[0]}" form a cycle.'
+                for row, place in zip(rows, places, strict=True)
+                if row not in reached
+            ]
+        )
+        return cls(ordered)
+
+    def rows(self) -> list[Row]:
+        parents = [self.codes[up] if up >= 0 else None for up in self.parent.tolist()]
+        return list(zip(self.codes, parents, self.titles, strict=True))
+
+    @cached_property
+    def siblings(self) -> NDArray[Any]:
+        """Indexed by nodes, gives how many children their parents have, and 1 for -1."""
+        tops = np.count_nonzero(self.parent < 0)
+        return np.append(np.append(self.children, tops)[self.parent], 1).astype(np.int32)
+
+    @cached_property
+    def code_of(self) -> NDArray[Any]:
+        """Indexed by nodes, gives their codes, and None for -1."""
+        return np.array([*self.codes, None], object)
+
+    @cached_property
+    def title_of(self) -> NDArray[Any]:
+        """Indexed by nodes, gives their titles, and None for -1 or no title."""
+        return np.array([*(title or None for title in self.titles), None], object)
+
+    @cached_property
+    def encoded(self) -> bytes:
+        """The rows as bytes that are equal for equal schemes."""
+        return msgspec.msgpack.encode(self.rows())
+
+    def to_bytes(self) -> bytes:
+        return zlib.compress(self.encoded)
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> Self:
+        try:
+            return cls.of(msgspec.msgpack.decode(zlib.decompress(data), type=list[Row]))
+        except (zlib.error, ValueError, msgspec.DecodeError) as error:
+            raise FormatError("the stored scheme is damaged.") from error
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def __contains__(self, code: object) -> bool:
+        return code in self.index
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Scheme) and self.encoded == other.encoded
+
+    def __hash__(self) -> int:
+        return hash(self.encoded)
+
+    def __repr__(self) -> str:
+        return f"<Scheme of {len(self):,} codes in {self.depth} levels>"
+
+
+def _natural(code: str) -> tuple[str, str]:
+    """A sort key that puts 1.9 before 1.10."""
+    return re.sub(r"[0-9]+", lambda run: run[0].zfill(12), code), code
+
+
+def _faults(rows: Sequence[Row], places: Sequence[str]) -> list[str]:
+    first: dict[str, str] = {}
+    known = {code for code, _, _ in rows}
+    faults = []
+    for (code, parent, title), place in zip(rows, places, strict=True):
+        if not isinstance(code, str) or not code.strip():
+            faults.append(f"{place}: a code must be a string, and not an empty one.")
+        elif len(code) > limits.MAX_CODE_CHARS:
+            faults.append(f"{place}: the code is longer than {limits.MAX_CODE_CHARS} characters.")
+        elif len(title) > limits.MAX_TITLE_CHARS:
+            faults.append(f"{place}: the title is longer than {limits.MAX_TITLE_CHARS:,} characters.")
+        elif code in first:
+            faults.append(f'{place}: code "{code}" is a duplicate of {first[code]}.')
+        elif parent is not None and parent not in known:
+            faults.append(f'{place}: the parent "{parent}" of code "{code}" is not in the scheme.')
+        first.setdefault(code, place)
+    return faults
+
+
+def _refuse(faults: list[str]) -> None:
+    if faults:
+        more = [f"... and {len(faults) - 20:,} more."] if len(faults) > 20 else []
+        raise SchemeError("\n".join(faults[:20] + more))
