@@ -54,6 +54,9 @@ SINGLE_NODE = {
     "transaction.state.log.min.isr": 1,
     "share.coordinator.state.topic.replication.factor": 1,
     "share.coordinator.state.topic.min.isr": 1,
+    "group.min.session.timeout.ms": 1000,
+    "offsets.retention.minutes": 100 * 365 * 24 * 60,
+    "log.cleaner.backoff.ms": 1000,
     "log.cleaner.dedupe.buffer.size": 32 << 20,
     # After a crash, the broker cannot register again until its former session has run out.
     "broker.session.timeout.ms": 6000,

@@ -1,0 +1,113 @@
+"""Messages as bytes, in JSON or MessagePack. No error made here quotes a message."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any, Literal, TypeVar, get_args
+
+import msgspec
+from msgspec import Raw
+
+from coderung.errors import InputError
+from coderung.limits import MAX_ID_CHARS, MAX_TEXT_CHARS
+from coderung.stream.config import Format
+
+T = TypeVar("T")
+
+MAX_MESSAGE_BYTES = 1_000_000
+MAX_META_DEPTH = 64
+NO_META = Raw()
+
+Reason = Literal["unreadable", "invalid", "too_large", "unknown_code", "plugin_failed", "refused"]
+REASONS: tuple[Reason, ...] = get_args(Reason)
+
+# The bytes that can open an array or a map.
+_OPENERS = {"json": b"[{", "msgpack": bytes([*range(0x80, 0xA0), *range(0xDC, 0xE0)])}
+
+
+class BadMessageError(InputError):
+    """A message that belongs in the dead letters."""
+
+    def __init__(self, reason: Reason, detail: str) -> None:
+        super().__init__(detail)
+        self.reason: Reason = reason
+
+
+class Description(msgspec.Struct, omit_defaults=True, gc=False):
+    """`meta` stays encoded, so that it reaches the result byte for byte."""
+
+    id: str | int | float
+    text: str
+    meta: Raw = NO_META
+
+
+def id_text(given: str | int | float) -> str:
+    """An id as the string that it is from here on: 17, 17.0 and "17" are one id."""
+    if isinstance(given, float):
+        # Past 2**53, neighbouring ids have become the same number.
+        if not abs(given) < 2**53:
+            raise BadMessageError("invalid", "the id is a number too large to be exact; send it as a string")
+        given = int(given) if given.is_integer() else given
+    text = str(given)
+    if len(text) > MAX_ID_CHARS:
+        raise BadMessageError(
+            "too_large", f"the id has {len(text):,} characters; the limit is {MAX_ID_CHARS}"
+        )
+    if not text.strip():
+        raise BadMessageError("invalid", "the id is empty")
+    return text
+
+
+class Codec:
+    """One format's encoder and decoders."""
+
+    def __init__(self, format: Format) -> None:
+        module: Any = msgspec.json if format == "json" else msgspec.msgpack
+        self._name = "JSON" if format == "json" else "MessagePack"
+        self._decoder = cache(lambda kind: module.Decoder(kind).decode)
+        self._others = bytes(set(range(256)) - set(_OPENERS[format]))
+        self.encode: Callable[[object], bytes] = module.Encoder().encode
+
+    def decode(self, value: bytes | Raw | None, kind: type[T]) -> T:
+        """`value` as any type that msgspec knows, or BadMessageError."""
+        if value is None:
+            raise BadMessageError("unreadable", "the value is null")
+        decode: Callable[[bytes | Raw], T] = self._decoder(kind)
+        try:
+            return decode(value)
+        except msgspec.ValidationError as error:
+            # Its other messages may quote a value.
+            plain = str(error).startswith(("Expected `", "Object missing"))
+            raise BadMessageError("invalid", str(error) if plain else "a field has a wrong value") from None
+        except RecursionError:
+            raise BadMessageError("too_large", "it is nested too deeply") from None
+        except (ValueError, TypeError, OverflowError):
+            raise BadMessageError("unreadable", f"it is not {self._name} with well-formed Unicode") from None
+
+    def description(self, value: bytes | None, key: bytes | None = None) -> tuple[str, str, Raw]:
+        """The id, text and meta of a description that is within every limit, or BadMessageError."""
+        if (size := len(value or b"") + len(key or b"")) > MAX_MESSAGE_BYTES:
+            raise BadMessageError("too_large", f"it has {size:,} bytes; the limit is {MAX_MESSAGE_BYTES:,}")
+        message = self.decode(value, Description)
+        if len(message.text) > MAX_TEXT_CHARS:
+            raise BadMessageError(
+                "too_large", f"the text has {len(message.text):,} characters; the limit is {MAX_TEXT_CHARS:,}"
+            )
+        if message.meta:
+            self._check_meta(message.meta)
+        return id_text(message.id), message.text, message.meta
+
+    def _check_meta(self, meta: Raw) -> None:
+        """Whoever reads the result has to decode the meta in it, so it must be fit for that."""
+        level = [self.decode(meta, object)]
+        if len(meta) <= MAX_META_DEPTH or len(bytes(meta).translate(None, self._others)) <= MAX_META_DEPTH:
+            return
+        for _ in range(MAX_META_DEPTH):
+            level = [inner for outer in level for inner in _inside(outer)]
+        if any(isinstance(value, dict | list | tuple) for value in level):
+            raise BadMessageError("too_large", f"meta is nested more than {MAX_META_DEPTH} deep")
+
+
+def _inside(value: object) -> list[object]:
+    if isinstance(value, dict):
+        return [*value, *value.values()]
+    return list(value) if isinstance(value, list | tuple) else []
