@@ -3,8 +3,8 @@
 import importlib
 import logging
 import os
-import pkgutil
 import sys
+from pathlib import Path
 from typing import Any
 
 import click
@@ -16,20 +16,17 @@ class Commands(click.Group):
     """Finds the commands, and turns the errors that a user can mend into a message and an exit status."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        names = (module.name.replace("_", "-") for module in pkgutil.iter_modules(__path__))
-        return sorted(name for name in names if self.get_command(ctx, name))
+        # The commands' helpers are slow to import, so the source tells which modules are commands.
+        modules = (
+            path for path in Path(__file__).parent.glob("*.py") if b"\ndef command(" in path.read_bytes()
+        )
+        return sorted(path.stem.replace("_", "-") for path in modules)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        for module in pkgutil.iter_modules(__path__):
-            if module.name.replace("_", "-") == cmd_name:
-                return getattr(importlib.import_module(f"{__name__}.{module.name}"), "command", None)
-        return None
-
-    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        # Listed under their modules' names, since every command's function has the same one.
-        commands = ((name, self.get_command(ctx, name)) for name in self.list_commands(ctx))
-        with formatter.section("Commands"):
-            formatter.write_dl([(name, found.get_short_help_str(80)) for name, found in commands if found])
+        if cmd_name not in self.list_commands(ctx):
+            return None
+        found: click.Command = importlib.import_module(f"{__name__}.{cmd_name.replace('-', '_')}").command
+        return found
 
     def resolve_command(
         self, ctx: click.Context, args: list[str]

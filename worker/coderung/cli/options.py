@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from coderung.files.layout import Layout
+from coderung.files.layout import Layout, SchemeLayout
 
 if TYPE_CHECKING:
     from coderung.cli.targets import Target
@@ -37,6 +37,10 @@ def bundle(argument: str, build: Callable[..., Any], **options: dict[str, Any]) 
 
 def _given(**values: Any) -> dict[str, Any]:
     return {name: value for name, value in values.items() if value is not None}
+
+
+def _scheme_layout(**values: Any) -> SchemeLayout:
+    return SchemeLayout(**{name.removeprefix("scheme_"): value for name, value in values.items()})
 
 
 def _target(model: Path | None, **flags: Any) -> "Target":
@@ -73,6 +77,22 @@ table_options = bundle("layout", Layout, **_TABLE)
 labelled_options = bundle(
     "layout", Layout, code_column={"metavar": "NAME", "help": "The codes' column."}, **_TABLE
 )
+
+
+_SCHEME: dict[str, dict[str, Any]] = {
+    "scheme_code_column": {
+        "metavar": "NAME",
+        "multiple": True,
+        "help": "The scheme's codes. Repeat for a column per level.",
+    },
+    "scheme_parent_column": {"metavar": "NAME", "help": "The scheme's parents."},
+    "scheme_title_column": {"metavar": "NAME", "help": "The scheme's titles."},
+    "scheme_sheet": {"metavar": "NAME", "help": "The scheme's sheet, by name or number."},
+    "scheme_encoding": {"metavar": "NAME", "help": "The scheme's encoding.  [default: utf-8]"},
+}
+# `scheme_layout`: the same for a scheme.
+scheme_options = bundle("scheme_layout", _scheme_layout, **_SCHEME)
+preset_option = click.option("--preset", metavar="NAME", help="Start from named settings: paper or default.")
 
 
 def assignments(pairs: Iterable[str]) -> dict[str, str]:

@@ -1,0 +1,78 @@
+"""`coderung learn`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from coderung.cli import options
+from coderung.files.layout import Layout, SchemeLayout
+
+if TYPE_CHECKING:
+    from coderung.cli.targets import Target
+
+
+@click.command()
+@click.argument("file", type=options.INPUT)
+@click.argument("pairs", nargs=-1, metavar="[KEY=VALUE]...")
+@options.target_options
+@click.option("--scheme", type=options.INPUT, help="The classification. The model keeps it.")
+@options.preset_option
+@click.option(
+    "--source", metavar="NAME", help="The name in the ids of rows that have none.  [default: FILE's]"
+)
+@click.option("--replace", is_flag=True, help="FILE corrects the one that was learnt under its name.")
+@click.option("--skip-invalid", is_flag=True, help="Learn the good rows, and list the bad ones.")
+@options.labelled_options
+@options.scheme_options
+def command(
+    file: Path,
+    pairs: tuple[str, ...],
+    target: "Target",
+    scheme: Path | None,
+    preset: str | None,
+    source: str | None,
+    replace: bool,
+    skip_invalid: bool,
+    layout: Layout,
+    scheme_layout: SchemeLayout,
+) -> None:
+    """Add labelled texts to a model.
+
+    FILE is CSV, TSV, xlsx, Parquet or JSON Lines, or - for standard input. It has the columns text and code,
+    and optionally id. Each KEY=VALUE changes one of the model's settings. A model file is made if absent.
+    """
+    from coderung import learning, summary
+    from coderung.cli.progress import progress
+    from coderung.errors import InputError
+    from coderung.files.labelled import read_rows
+    from coderung.files.output import STANDARD
+    from coderung.files.schemes import understand
+
+    changes = options.assignments(pairs)
+    if scheme is None and scheme_layout != SchemeLayout():
+        raise click.UsageError("The --scheme-... options describe the file that --scheme names.")
+    if file == scheme == STANDARD:
+        raise click.UsageError("Only one of FILE and --scheme can be standard input.")
+    source = source or ("stdin" if file == STANDARD else click.format_filename(file.name))
+    with progress(f"Reading {file.name}") as advance:
+        reading = understand(scheme, scheme_layout) if scheme else None
+        rows = read_rows(file, layout, source, advance)
+    tree = reading.scheme if reading else None
+
+    with progress(f"Learning {learning.counted(len(rows.ids), 'row')}"), target.open(create=True) as model:
+        before = model.coder()
+        settings = learning.chosen_settings(before.setup.settings, preset, changes)
+        advice = "Nothing was learnt. Mend them, or leave them out with --skip-invalid."
+        labelled = rows.checked(tree or before.setup.scheme, skip_invalid, advice, empty_texts=False)
+        if not labelled.labels:
+            raise InputError("\n".join(["No row can be used, so nothing was learnt.", *labelled.notes]))
+        advice = "Say --replace if this is a corrected file, or --source NAME if it is more data."
+        change = learning.plan(learning.by_id(before), labelled.labels, source, replace, advice)
+        after = model.change(
+            change.new, change.retracted, tree, settings.flat() if preset or changes else None
+        )
+
+    lines = [*reading.notes, summary.of_scheme(reading.scheme)] if reading else []
+    lines += [*labelled.notes, *summary.of_change(change, labelled, source), *summary.of_labels(after)]
+    click.echo("\n".join([*lines, *summary.of_model(after, target)]))

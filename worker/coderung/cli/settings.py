@@ -1,0 +1,37 @@
+"""`coderung settings`."""
+
+from typing import TYPE_CHECKING
+
+import click
+
+from coderung.cli import options
+
+if TYPE_CHECKING:
+    from coderung.cli.targets import Target
+
+
+@click.command()
+@click.argument("pairs", nargs=-1, metavar="[KEY=VALUE]...")
+@options.target_options
+@options.preset_option
+def command(pairs: tuple[str, ...], target: "Target", preset: str | None) -> None:
+    """Show or change a model's settings.
+
+    For example: target_accuracy=0.9, or tnorm=dombi tnorm.p=2. `coderung plugins` lists the parts to choose
+    from. On a live model every worker follows, with no restart.
+    """
+    from coderung import learning, summary
+    from coderung.cli.progress import progress
+    from coderung.model.settings import Settings
+
+    changes: dict[str, object] = dict(options.assignments(pairs))
+    if preset:
+        changes = dict(learning.chosen_settings(Settings(), preset, changes).flat())
+    if changes:
+        with progress("Changing the settings"), target.open(instead=changes) as model:
+            coder = model.change(settings=changes)
+    else:
+        coder = target.coder()
+    click.echo("\n".join(f"{key}={value}" for key, value in coder.setup.settings.flat().items()))
+    if changes:
+        click.echo("\n".join(summary.of_model(coder, target)), err=True)

@@ -1,0 +1,129 @@
+"""What `--model` and `--broker` name: a model file or a live model, behind one interface."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import click
+
+from coderung import learning
+from coderung.errors import InputError
+from coderung.files import model_file
+from coderung.model.coder import Coder
+from coderung.model.labels import Label
+from coderung.model.results import Result
+from coderung.model.scheme import Scheme
+
+if TYPE_CHECKING:
+    from coderung.config import Config
+    from coderung.stream.live import LiveModel
+
+Batches: TypeAlias = Iterable[tuple[list[str], list[str]]]
+
+
+class OpenFile:
+    """A locked model file, with the verbs of a live model."""
+
+    def __init__(self, path: Path, coder: Coder) -> None:
+        self._path, self._coder = path, coder
+
+    def coder(self) -> Coder:
+        return self._coder
+
+    def change(
+        self,
+        labels: Sequence[Label] = (),
+        retractions: Sequence[str] = (),
+        scheme: Scheme | None = None,
+        settings: Mapping[str, Any] | None = None,
+    ) -> Coder:
+        """Make a change, fit and save. Labels always get a new fit, so equal ones give equal models."""
+        coder = self._coder
+        chosen = coder.setup.settings.changed(settings or {})
+        if labels or retractions or scheme or not settings:
+            learning.apply(coder, learning.by_id(coder), labels, retractions, scheme, chosen)
+            learning.refit(coder)
+        else:
+            coder.adopt(coder.fitting(settings=chosen, force=False)())
+        model_file.save(coder, self._path)
+        return coder
+
+
+@dataclass
+class ModelFile:
+    """A model in a file."""
+
+    path: Path
+    live = False
+
+    def __str__(self) -> str:
+        return str(self.path)
+
+    @property
+    def files(self) -> list[Path]:
+        return [self.path]
+
+    def coder(self) -> Coder:
+        return model_file.load(self.path)
+
+    @contextmanager
+    def open(self, create: bool = False, instead: Mapping[str, Any] | None = None) -> Iterator[OpenFile]:
+        with model_file.locked(self.path):
+            new = create and model_file.vacant(self.path)
+            yield OpenFile(self.path, Coder() if new else model_file.load(self.path, instead))
+
+    def code(self, batches: Batches) -> Iterator[Sequence[Result]]:
+        coder = self.coder()
+        if not len(coder) and coder.setup.scheme is None:
+            raise InputError(f"{self.path} holds no labels. `coderung learn` adds some.")
+        return (coder.code(texts) for _, texts in batches)
+
+
+@dataclass
+class Live:
+    """The model that the workers of a Kafka cluster share."""
+
+    config: "Config"
+    live = True
+
+    def __str__(self) -> str:
+        return f'the live model "{self.config.name}"'
+
+    @property
+    def files(self) -> list[Path]:
+        return []
+
+    def coder(self) -> Coder:
+        with self.open() as model:
+            return model.coder()
+
+    def open(self, create: bool = False, instead: Mapping[str, Any] | None = None) -> "LiveModel":
+        from coderung.stream.live import LiveModel
+
+        return LiveModel(self.config)
+
+    def code(self, batches: Batches) -> Iterator[Sequence[Result]]:
+        from coderung.stream.submit import code_through_broker
+
+        return code_through_broker(self.config, batches)
+
+
+Target: TypeAlias = ModelFile | Live
+
+
+def choose(model: Path | None, flags: dict[str, Any]) -> Target:
+    """The file if one is named, or else the broker that a flag, a variable or coderung.toml names."""
+    if model is not None:
+        if flags:
+            raise click.UsageError(
+                f"--model names a file, and --{next(iter(flags))} a live model. Give only one."
+            )
+        return ModelFile(model)
+    from coderung.config import load
+
+    config = load(**flags)
+    if not config.broker:
+        raise click.UsageError("Name a model file with --model, or a live model with --broker.")
+    return Live(config)

@@ -1,0 +1,125 @@
+"""From the values that spreadsheets and data frames hold to texts, ids and codes."""
+
+import datetime
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field
+from decimal import Decimal
+
+import msgspec
+
+# What people put around a cell so that a spreadsheet leaves it alone: ="0310" and '0310.
+_SHIELD = re.compile(r"""="(.*)"|'([-+=@\d].*)""")
+_NUMBER = re.compile(r"0*([0-9]+)(?:[.,]([0-9]*?)0*)?")
+# A number as software prints it: no zeros in front, and none behind unless they are its whole fraction.
+_PRINTED = re.compile(r"(?:0|[1-9][0-9]*)(?:[.,](?:0+|[0-9]*[1-9]))?")
+_WHOLE = re.compile(r"[0-9]+[.,]0+")
+
+
+def cell_text(value: object) -> str:
+    """A value as a person would type it. Only a missing value is empty: "NA" and "null" are texts."""
+    if isinstance(value, str):
+        return str(value)
+    if value is None:
+        return ""
+    if isinstance(value, float | Decimal):
+        return "" if value != value else str(value).removesuffix(".0")
+    if isinstance(value, datetime.date | datetime.time):
+        return value.isoformat()
+    if isinstance(value, dict | list):
+        return msgspec.json.encode(value).decode()
+    return str(value)
+
+
+def tidy_text(text: str) -> str:
+    """A text with single spaces and composed letters, so that saving a file again changes no label."""
+    return unicodedata.normalize("NFC", " ".join(text.split()))
+
+
+def tidy_key(cell: str) -> str:
+    """A code or an id, without the spaces and shields around it."""
+    key = cell.strip()
+    if key.startswith(("=", "'")) and (shielded := _SHIELD.fullmatch(key)):
+        return shielded[1] or shielded[2] or ""
+    return key
+
+
+def without_fractions(keys: Collection[str]) -> dict[str, str]:
+    """For a column of whole numbers that was written as 1.0, 2.0, each one's plain form. Else nothing."""
+    if all(_WHOLE.fullmatch(key) and _PRINTED.fullmatch(key) for key in keys if key):
+        return {key: re.split("[.,]", key)[0] for key in keys if key}
+    return {}
+
+
+@dataclass
+class Matches:
+    """What the codes in a column mean. A code that is in neither mapping is right as it stands."""
+
+    mended: dict[str, str] = field(default_factory=dict)
+    refused: dict[str, str] = field(default_factory=dict)
+
+
+def match_codes(written: Collection[str], known: Collection[str], numeric: bool = False) -> Matches:
+    """Find the `known` code behind each `written` one, as spreadsheets turn 0310 into 310 or 310.0.
+
+    `numeric` says that the column held numbers, which have no leading zeros to keep.
+
+    >>> match_codes(["310.0"], ["0310", "0320"]).mended
+    {'310.0': '0310'}
+    """
+    matches = Matches()
+    if not numeric and all(code in known for code in written):
+        return matches
+    alike = defaultdict(list)
+    for code in known:
+        alike[_essence(code)].append(code)
+    printed = {code for code in written if _PRINTED.fullmatch(code)}
+    # 310 beside both 310 and 0310 is plain enough, unless this column shows that it has lost its zeros.
+    lossy = numeric or any(code not in known and _essence(code) in alike for code in printed)
+    lossy &= not any(re.match("0[0-9]", code) for code in written)
+    for code in written:
+        meanings = alike.get(_essence(code), [])
+        if not code or (code in known and not (lossy and code in printed and len(meanings) > 1)):
+            continue
+        if len(meanings) > 1:
+            advice = " Save the column as text, with its zeros." if code in printed else ""
+            matches.refused[code] = f'code "{code}" could be {_either(meanings)}.{advice}'
+        elif meanings and (code in printed or _folded(code) == _folded(meanings[0])):
+            matches.mended[code] = meanings[0]
+        else:
+            matches.refused[code] = ""
+    _suggest(matches.refused, known)
+    return matches
+
+
+def _suggest(refused: dict[str, str], known: Iterable[str]) -> None:
+    def skeleton(code: str) -> str:
+        return re.sub(r"[\W_]", "", _essence(code)).lstrip("0")
+
+    near = defaultdict(list)
+    for code in known if refused else ():
+        near[skeleton(code)].append(code)
+    for code, reason in refused.items():
+        if not reason:
+            # What has spaces is likely an answer in the wrong column, which no message may quote.
+            named = "the code" if " " in code or len(code) > 30 else f'code "{code}"'
+            guesses = near.get(skeleton(code))
+            refused[code] = f"{named} is not in the scheme." + (
+                f" Did you mean {_either(guesses)}?" if guesses else ""
+            )
+
+
+def _folded(code: str) -> str:
+    return unicodedata.normalize("NFKC", code).casefold()
+
+
+def _essence(code: str) -> str:
+    """What is left of a code once it has been a number, or has changed its case or width."""
+    number = _NUMBER.fullmatch(_folded(code))
+    return f"{number[1]}.{number[2] or ''}".removesuffix(".") if number else _folded(code)
+
+
+def _either(codes: Iterable[str]) -> str:
+    return " or ".join(f'"{code}"' for code in sorted(codes))

@@ -1,0 +1,43 @@
+"""Reading a table of texts with their codes."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import polars as pl
+
+from coderung.errors import InputError
+from coderung.files.layout import Layout
+from coderung.files.tables import RAGGED, as_text, open_table
+from coderung.learning import Labelled, Rows, row_ids
+from coderung.model.scheme import Scheme
+
+
+def read_rows(path: Path, layout: Layout, source: str, advance: Callable[[int], None] | None = None) -> Rows:
+    """A table's labelled rows, as yet unchecked. Those without an id get one from `source`."""
+    rows = Rows([], [], [], lambda at: f"{table.place}, row {numbers[at]}")
+    numbers: list[int] = []
+    with open_table(path, layout, labelled=True) as table:
+        assert table.code_column is not None
+        for batch in table.batches:
+            frame, ragged = batch.frame, set(batch.ragged)
+            codes = frame[table.code_column]
+            rows.faults |= {at: RAGGED for at, row in enumerate(batch.numbers, len(numbers)) if row in ragged}
+            rows.numeric_codes |= codes.dtype.is_numeric() or (
+                codes.dtype == pl.Object and any(isinstance(code, int | float) for code in codes)
+            )
+            numbers += batch.numbers
+            rows.texts += table.texts(frame).to_list()
+            rows.codes += as_text(codes).to_list()
+            rows.ids += table.ids(frame)
+            if advance:
+                advance(len(frame))
+    if not numbers:
+        raise InputError(f"{table.place} has a header but no rows.")
+    rows.ids = row_ids(rows.ids, source)
+    return rows
+
+
+def read_labelled(path: Path, layout: Layout, scheme: Scheme | None, skip_invalid: bool = False) -> Labelled:
+    """A table to measure a model on. An empty text is kept, since a model must answer that too."""
+    advice = "Mend them, or leave them out with --skip-invalid."
+    return read_rows(path, layout, path.name).checked(scheme, skip_invalid, advice, empty_texts=True)

@@ -1,0 +1,120 @@
+"""Parents that a scheme does not state: they follow from its codes, or from the order of its rows."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import count, pairwise
+
+Parents = dict[str, str | None]
+
+_SECTION = re.compile(r"[A-Z]{1,2}|[IVX]{1,6}")
+_RANGE = re.compile(r"(\w+) ?[-–] ?(\w+)")
+_LAST_NUMBER = re.compile(r"(.*?)([0-9]+)")
+
+
+def from_codes(codes: Sequence[str]) -> Parents:
+    """Each code's parent: the longest code that it extends, or the narrowest range that holds it.
+
+    >>> from_codes(["31-33", "311", "3111", "321"])
+    {'31-33': None, '311': '31-33', '3111': '311', '321': '31-33'}
+    """
+    ranges = _ranges(codes)
+    singles = [code for code in codes if code not in ranges]
+    stems = _unpadded(singles)
+    by_stem = {stem: code for code, stem in stems.items()}
+    counting = _counts_past_nine(singles)
+    parents: Parents = {}
+    for code in codes:
+        low, high = ranges.get(code) or (stems[code], stems[code])
+        cuts = (at for at in range(len(low) - 1, 0, -1) if low[:at] == high[:at] and low[:at] in by_stem)
+        cut = next((at for at in cuts if _divides(low, at, counting)), 0)
+        around = (
+            other
+            for other, (start, end) in ranges.items()
+            if other != code and cut < len(start) <= len(low) and start <= low and high[: len(end)] <= end
+        )
+        parents[code] = next(around, None) or (by_stem[low[:cut]] if cut else None)
+    return parents
+
+
+def under_sections(parents: Parents) -> Parents:
+    """Put each numbered code that has no parent under the lettered section above it."""
+    tops = [code for code, parent in parents.items() if parent is None]
+    headings = [code for code, below in pairwise(tops) if _SECTION.fullmatch(code) and _numbered(below)]
+    # Letters listed together, before or after the numbers, say nothing of which numbers they hold.
+    if 2 * len(headings) <= sum(1 for code in tops if _SECTION.fullmatch(code)):
+        return parents
+    section, found = None, dict(parents)
+    for code in parents:
+        if _SECTION.fullmatch(code):
+            section = code
+        elif parents[code] is None and _numbered(code):
+            found[code] = section
+    return found
+
+
+def from_levels(codes: Sequence[str], levels: Sequence[str]) -> Parents | None:
+    """Each code's parent, the nearest row above of a higher level. None if the rows are out of order."""
+    names = list(dict.fromkeys(levels))
+    if all(name.isdecimal() for name in names):
+        names.sort(key=int)
+    depths = [names.index(level) for level in levels]
+    by_level = depths == sorted(depths) and depths.count(0) > 1
+    if depths[0] or by_level or len(names) == 1:
+        return None
+    path: list[tuple[int, str]] = []
+    parents: Parents = {}
+    for depth, code in zip(depths, codes, strict=True):
+        path = [step for step in path if step[0] < depth]
+        parents[code] = path[-1][1] if path else None
+        path.append((depth, code))
+    return parents
+
+
+def _numbered(code: str) -> bool:
+    return code[0].isdigit()
+
+
+def _divides(code: str, at: int, counting: bool) -> bool:
+    """Whether a level may end before this character."""
+    if code[at - 1].isdigit() and code[at].isdigit():
+        return not counting
+    if code[at - 1].isalpha() and code[at].isalpha():
+        # DA is a subsection of D, but II is no part of I, nor "teacher" of "tea".
+        return re.fullmatch(r"[A-Z]{2}[^a-zA-Z]*", code) is not None and not re.fullmatch("[IVX]+", code)
+    return True
+
+
+def _counts_past_nine(codes: Sequence[str]) -> bool:
+    """Whether 1.10 is the sibling after 1.9, rather than a child of 1.1."""
+    numbers = defaultdict(set)
+    for match in filter(None, map(_LAST_NUMBER.fullmatch, codes)):
+        numbers[match[1]].add(match[2])
+    wide = [found for found in numbers.values() if len({len(number) for number in found}) > 1]
+    runs = ((next(n for n in count(1) if str(n) not in found) - 1, len(found)) for found in wide)
+    return all(run >= 10 and 2 * run >= size for run, size in runs)
+
+
+def _ranges(codes: Sequence[str]) -> dict[str, tuple[str, str]]:
+    """The codes such as 31-33, innermost first. Where any runs backwards, a hyphen only joins levels."""
+    pairs = {m[0]: (m[1], m[2]) for m in filter(None, map(_RANGE.fullmatch, codes)) if len(m[1]) == len(m[2])}
+    if any(low >= high or not high[-1].isdigit() for low, high in pairs.values()):
+        return {}
+    by_end = sorted(pairs.items(), key=lambda item: item[1][1])
+    return dict(sorted(by_end, key=lambda item: (len(item[1][0]), item[1][0]), reverse=True))
+
+
+def _unpadded(codes: Sequence[str]) -> dict[str, str]:
+    """Each code without the zeros that fill it to a common length, as 11-1000 stands for 11-1."""
+    whole = {code: code for code in codes}
+    if len({len(code) for code in codes}) != 1:
+        return whole
+    stems = {code: re.sub(r"[0.\- ]+$", "", code) or "0" for code in codes}
+    known = set(stems.values())
+    tops = [code for code, stem in stems.items() if not any(stem[:at] in known for at in range(len(stem)))]
+    # In a list of leaves alone, a zero at the end is a digit like any other.
+    if not all(code.endswith(("00", ".0")) for code in tops):
+        return whole
+    # The shortest stem that tells the top codes apart is as long for 10-0000 as for 11-0000.
+    width = max(len(stems[code]) for code in tops)
+    return {code: code[: max(len(stem), width)] for code, stem in stems.items()}

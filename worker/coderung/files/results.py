@@ -1,0 +1,99 @@
+"""Coding a table: its rows go out as batches of texts, and come back with their results beside them."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+
+import polars as pl
+
+from coderung import limits
+from coderung.errors import InputError
+from coderung.files.tables import RAGGED, Batch, Table, plain
+from coderung.learning import row_ids
+from coderung.model.results import Result, Results
+from coderung.model.settings import Settings
+
+# Takes batches of (ids, texts), and gives each one's results in order. It may read ahead.
+Coding = Callable[[Iterable[tuple[list[str], list[str]]]], Iterable[Sequence[Result]]]
+
+_REPORTED = {"status": str, "code": str, "title": str, "level": int, "confidence": float}
+
+
+def coded(table: Table, code: Coding, source: str, nested: bool, submitted: bool) -> Iterator[pl.DataFrame]:
+    """The table's batches with their results.
+
+    `nested` keeps a result in the shape of its message. `submitted` rows live on elsewhere under their ids.
+    """
+    waiting: deque[tuple[pl.DataFrame, list[str]]] = deque()
+    add_ids = table.id_column != "id" if nested else submitted and table.id_column is None
+
+    def questions() -> Iterator[tuple[list[str], list[str]]]:
+        done = 0
+        for batch in table.batches:
+            texts = table.texts(batch.frame)
+            _check(table, batch, texts)
+            ids = row_ids(table.ids(batch.frame), source, done + 1) if add_ids or submitted else []
+            waiting.append((batch.frame, ids))
+            done += len(texts)
+            yield ids, texts.to_list()
+
+    width = 0
+    for results in code(questions()):
+        frame, ids = waiting.popleft()
+        if nested:
+            answers = _nested(list(results))
+        elif isinstance(results, Results):
+            answers = results.to_polars().with_columns(model=pl.repeat(results.model, pl.len()))
+        else:
+            # A message does not say how many candidates it may have, and a header cannot grow later.
+            width = width or max([Settings().candidates, *(len(result.candidates) for result in results)])
+            answers = _flat(results, width)
+        if add_ids:
+            answers = answers.insert_column(0, pl.Series("id", ids, pl.String))
+        names = _set_apart(frame.columns, answers.columns, str if nested else plain)
+        yield pl.DataFrame([*map(pl.Series.alias, frame, names), *answers])
+
+
+def _check(table: Table, batch: Batch, texts: pl.Series) -> None:
+    if batch.ragged:
+        raise InputError(f"{table.place}, row {batch.ragged[0]}: {RAGGED}")
+    lengths = texts.str.len_chars()
+    for at in (lengths > limits.MAX_TEXT_CHARS).arg_true().head(1):
+        raise InputError(
+            f"{table.place}, row {batch.numbers[at]}: the text has {lengths[at]:,} characters; "
+            f"the limit is {limits.MAX_TEXT_CHARS:,}."
+        )
+
+
+def _set_apart(names: list[str], reserved: list[str], key: Callable[[str], str]) -> list[str]:
+    """The input's column names. A result's columns always keep theirs, so `code` becomes `input_code`."""
+    clashing, taken, apart = set(map(key, reserved)), set(names), []
+    for name in names:
+        if key(name) in clashing:
+            while name in taken:
+                name = f"input_{name}"
+            taken.add(name)
+        apart.append(name)
+    return apart
+
+
+def _column(results: Sequence[Result], name: str, kind: type) -> pl.Series:
+    return pl.Series(name, [getattr(result, name) for result in results], kind)
+
+
+def _nested(results: Sequence[Result]) -> pl.DataFrame:
+    kinds = _REPORTED | {"model": str, "candidates": pl.Object}
+    return pl.DataFrame([_column(results, name, kind) for name, kind in kinds.items()])
+
+
+def _flat(results: Sequence[Result], width: int) -> pl.DataFrame:
+    columns = [_column(results, name, kind) for name, kind in _REPORTED.items()]
+    for at in range(width):
+        ranked = [result.candidates[at] if at < len(result.candidates) else None for result in results]
+        for name, part, kind in (
+            ("candidate", "code", str),
+            *((each, each, float) for each in ("probability", "reliability")),
+        ):
+            columns.append(
+                pl.Series(f"{name}_{at + 1}", [each and getattr(each, part) for each in ranked], kind)
+            )
+    return pl.DataFrame([*columns, _column(results, "model", str)])

@@ -1,0 +1,183 @@
+"""Telling which columns of a published scheme hold its codes, parents, levels and titles."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import groupby, pairwise
+
+from coderung import limits
+from coderung.errors import SchemeError
+from coderung.files.layout import SchemeLayout
+from coderung.files.sheets import HEAD_ROWS, quoted
+from coderung.files.tables import column_at, holds, plain
+
+CODE = re.compile(r"[A-Za-z]{0,2}[-_.]?\d[\w./–-]{0,19}|\d+ [-–] \d+|(?!ID|NO)[A-Z]{1,2}|[IVX]{1,6}")
+FILLER = re.compile(r"<.*>|[-–—.*]+|n/?a|#n/a|null|none|nan|blank", re.IGNORECASE)
+
+_CODE_WORD = re.compile(r"\b(code|codes|c[oó]digo|codice|kode?|notation)\b|code$|コード|代码|코드")
+_PARENT_WORD = re.compile(r"parent|broader|padre|übergeordnet|親|上位")
+_LEVEL_WORD = re.compile(r"^(?!.*skill).*(level|niveau|nivel|livello|ebene|階層)")
+_LEVEL_NAME = re.compile(r"(sub-?)?(major|minor|broad|detailed|unit|section|division|group|class)( \w+)?")
+_TITLE_WORDS = (
+    re.compile(r"^title$"),
+    re.compile(r"t[ií]t(le|el|re|ulo|olo)|name|label|heading|libell|intitul|bezeichn|denomina|nombre|名"),
+    re.compile(r"descri|text"),
+)
+
+
+@dataclass(eq=False)
+class Column:
+    """A column's header and its cells."""
+
+    at: int
+    header: str
+    cells: Sequence[str]
+
+    @cached_property
+    def filled(self) -> list[str]:
+        return [cell for cell in self.cells if cell and not FILLER.fullmatch(cell)]
+
+    @cached_property
+    def codes(self) -> list[str]:
+        """For each row, the cell if it looks like a code."""
+        return [cell if CODE.fullmatch(cell) and not FILLER.fullmatch(cell) else "" for cell in self.cells]
+
+    @cached_property
+    def distinct(self) -> int:
+        return len(set(self.codes) - {""})
+
+    @cached_property
+    def is_coded(self) -> bool:
+        return self.distinct > 0 and 2 * sum(map(bool, self.codes)) >= len(self.filled)
+
+    def named(self, words: re.Pattern[str]) -> bool:
+        return words.search(plain(self.header)) is not None
+
+    def __str__(self) -> str:
+        return quoted([self.header]) if self.header else f"number {self.at + 1}"
+
+
+@dataclass
+class Roles:
+    """What the columns hold. Several code columns are one for each level, from the top."""
+
+    codes: list[Column]
+    parent: Column | None
+    level: Column | None
+    title: Column | None
+
+
+def header_row(rows: list[list[str]], layout: SchemeLayout, place: str) -> int:
+    """The index of the header, or -1 if the codes start at once."""
+    head = rows[:HEAD_ROWS]
+    named = [*layout.code_column, *filter(None, [layout.parent_column, layout.title_column])]
+    widths = [sum(map(bool, row)) for row in head]
+    matches = [at for at, row in enumerate(head) if holds(row, named or ["code"])]
+    if matches:
+        return min(matches, key=lambda at: widths[at] == 1)
+    start = _first_entry(head)
+    above = range(len(head) if start is None else start)
+    at = max(above if start is None else reversed(above), key=widths.__getitem__, default=-1)
+    if named:
+        header = [cell for cell in head[at] if cell] if at >= 0 else []
+        absent = [name for name in named if not holds(header, [name])]
+        raise SchemeError(f"{place} has no column {quoted(absent)}. Its columns are {quoted(header)}.")
+    return at
+
+
+def roles(columns: list[Column], layout: SchemeLayout, place: str) -> Roles:
+    """Give the columns their roles: as the user says, or else by their headers and their cells."""
+
+    def given(name: str | None) -> Column | None:
+        at = None if name is None else column_at([column.header for column in columns], name, place)
+        return None if at is None else columns[at]
+
+    parents = [column for column in columns if column.named(_PARENT_WORD)]
+    level = next(filter(_holds_levels, columns), None)
+    parent = given(layout.parent_column)
+    others = [column for column in columns if column not in (*parents, parent, level)]
+    codes = list(filter(None, map(given, layout.code_column or ["code"])))
+    codes = codes or ([] if parent or parents else _per_level(others)) or _likeliest(others)
+    if not codes:
+        names = [column.header for column in columns if column.header]
+        listed = f" among {quoted(names)}" if names else ""
+        raise SchemeError(
+            f"{place}: no column of codes was found{listed}. Name it with --scheme-code-column."
+        )
+    known = set(codes[0].cells)
+    parents = [column for column in parents if column not in codes]
+    parent = parent or max(parents, key=lambda column: len(known.intersection(column.filled)), default=None)
+    title = given(layout.title_column) or _title([column for column in others if column not in codes], codes)
+    return Roles(codes, parent, level, title)
+
+
+def _first_entry(head: list[list[str]]) -> int | None:
+    """Where rows start to have a code with something beside it. A lone such row is a date or a version."""
+    filled = [(at, [cell for cell in row if cell]) for at, row in enumerate(head) if any(row)]
+    entries = [(at, len(row) > 1 and any(map(CODE.fullmatch, row))) for at, row in filled]
+    return next((at for (at, this), (_, below) in pairwise([*entries, (0, True)]) if this and below), None)
+
+
+def _holds_levels(column: Column) -> bool:
+    names = {plain(cell) for cell in column.filled}
+    few = 0 < len(names) <= limits.MAX_SCHEME_DEPTH and len(column.filled) >= 0.9 * len(column.cells)
+    # "Level 1" heads a column of codes.
+    headed = column.named(_LEVEL_WORD) and not re.search(r"\d", column.header)
+    return few and (headed or all(map(_LEVEL_NAME.fullmatch, names)))
+
+
+def _numbers_rows(column: Column) -> bool:
+    """Whether a column only counts the rows."""
+    numbers = [int(cell) for cell in column.codes if cell.isdecimal()]
+    steady = all(after == before + 1 for before, after in pairwise(numbers))
+    return steady and len(numbers) >= 0.9 * len(column.cells) and not column.named(_CODE_WORD)
+
+
+def _likeliest(columns: list[Column]) -> list[Column]:
+    def merit(column: Column) -> tuple[bool, bool, int, int]:
+        distinct = column.distinct or len(set(column.filled))
+        headed = column.named(_CODE_WORD) and 2 * distinct >= len(column.cells)
+        return headed, not _numbers_rows(column), distinct, -len(column.header)
+
+    candidates = [each for each in columns if each.is_coded or (each.filled and each.named(_CODE_WORD))]
+    return [max(candidates, key=merit)] if candidates else []
+
+
+def _per_level(columns: list[Column]) -> list[Column]:
+    """The longest run of columns in which each subdivides the one before, if there is one."""
+    runs: list[list[Column]] = []
+    for column, beside in pairwise([*columns, None]):
+        # The same value all the way down is the edition, unless its title stands beside it.
+        edition = column.distinct == 1 and all(column.codes) and not (beside and len(set(beside.filled)) == 1)
+        if column.is_coded and not edition and not _numbers_rows(column):
+            above = max((run for run in runs if _subdivides(column, run[-1])), key=len, default=[])
+            runs.append([*above, column])
+    longest = max(runs, key=len, default=[])
+    return longest if len(longest) > 1 else []
+
+
+def _subdivides(lower: Column, upper: Column) -> bool:
+    pairs = [pair for pair in zip(upper.codes, lower.codes, strict=True) if any(pair)]
+    if not pairs[0][0]:
+        return False
+    if not any(above and below for above, below in pairs):  # each level has rows of its own
+        return True
+    if len(set(pairs)) == upper.distinct:  # two names for the same thing
+        return False
+    together = len(list(groupby(filter(None, upper.codes)))) == upper.distinct
+    extended = all(below.startswith(above) for above, below in pairs if below)
+    carried, nested = "", set()
+    for above, below in pairs:
+        carried = above or carried
+        nested |= {(carried, below)} if below else set()
+    return (together or extended) and len(nested) == lower.distinct
+
+
+def _title(columns: list[Column], codes: list[Column]) -> Column | None:
+    def merit(column: Column) -> tuple[bool, list[bool], bool, int]:
+        varied = 4 * len(set(column.filled)) >= max(each.distinct for each in codes)
+        return varied, [column.named(words) for words in _TITLE_WORDS], column.at > codes[-1].at, -column.at
+
+    worded = [each for each in columns if each.filled and (not each.is_coded or each.named(_TITLE_WORDS[0]))]
+    return max(worded, key=merit, default=None)

@@ -1,0 +1,200 @@
+"""Reading a classification as its office publishes it."""
+
+from dataclasses import dataclass
+from itertools import chain, islice, zip_longest
+from pathlib import Path
+from typing import Any
+
+from coderung import limits
+from coderung.errors import InputError, SchemeError
+from coderung.files import nesting
+from coderung.files.cells import cell_text, match_codes, tidy_key, tidy_text, without_fractions
+from coderung.files.layout import SchemeLayout
+from coderung.files.scheme_columns import CODE, FILLER, Column, Roles, header_row, roles
+from coderung.files.sheets import Grid, Records, open_source, quoted
+from coderung.model.scheme import Row, Scheme
+
+# Published schemes space their codes with empty rows and notes.
+_MAX_ROWS = 5 * limits.MAX_SCHEME_CODES
+
+
+@dataclass
+class Reading:
+    """A scheme, and in words how its file was understood."""
+
+    scheme: Scheme
+    notes: list[str]
+
+
+@dataclass
+class _Sheet:
+    """The entries of one sheet by row number, before anything checks that they form a tree."""
+
+    name: str | None
+    place: str
+    entries: list[tuple[int, Row]]
+    notes: list[str]
+
+    @property
+    def codes(self) -> set[str]:
+        return {code for _, (code, _, _) in self.entries}
+
+
+def read_scheme(path: str | Path, layout: SchemeLayout | None = None) -> Scheme:
+    """The scheme in a file."""
+    return understand(Path(path), layout or SchemeLayout()).scheme
+
+
+def understand(path: Path, layout: SchemeLayout) -> Reading:
+    """The scheme in a file, with an account of how it was read."""
+    with open_source(path, layout.sheet, layout.encoding, flag="--scheme-") as source:
+        if isinstance(source, Records):
+            rows = chain([source.names], *(frame.iter_rows() for frame in source.frames))
+            sheet = _read(None, source.place, rows, 0, layout)
+        else:
+            sheet = _choose(source if source and source[0].sheet else source[:1], layout, path)
+    places = [f"{sheet.place}, row {number}" for number, _ in sheet.entries]
+    return Reading(Scheme.of([entry for _, entry in sheet.entries], places), sheet.notes)
+
+
+def _choose(grids: list[Grid], layout: SchemeLayout, path: Path) -> _Sheet:
+    """The sheet that holds the whole scheme. Others may list its upper levels, or the contents."""
+    sheets, errors = [], []
+    for grid in grids:
+        try:
+            sheets.append(_read(grid.sheet, grid.place, grid.rows(0, 0), 1, layout))
+        except SchemeError as error:
+            errors.append(error)
+    if not sheets:
+        raise errors[0] if errors else InputError(f"{path} is empty.")
+    fullest = max(sheets, key=lambda sheet: len(sheet.codes))
+    rivals = [
+        sheet
+        for sheet in sheets
+        if sheet is fullest or 10 * len(sheet.codes - fullest.codes) > len(fullest.codes)
+    ]
+    if len(rivals) > 1:
+        names = quoted([str(sheet.name) for sheet in rivals])
+        raise SchemeError(f"{path}: the sheets {names} hold different codes. Choose one with --scheme-sheet.")
+    return fullest
+
+
+def _read(name: str | None, place: str, source: Any, first: int, layout: SchemeLayout) -> _Sheet:
+    rows = [[tidy_key(tidy_text(cell_text(cell))) for cell in row] for row in islice(source, _MAX_ROWS + 1)]
+    if len(rows) > _MAX_ROWS:
+        raise SchemeError(f"{place} is too long: a scheme has at most {limits.MAX_SCHEME_CODES:,} codes.")
+    at = header_row(rows, layout, place)
+    header = rows[at] if at >= 0 else []
+    body = {
+        number: row for number, row in enumerate(rows[at + 1 :], first + at + 1) if any(row) and row != header
+    }
+    if not body:
+        raise SchemeError(f"{place} holds no codes.")
+    cells = zip_longest(header, *body.values(), fillvalue="")
+    columns = [Column(index, column[0], column[1:]) for index, column in enumerate(cells)]
+    found = roles(columns, layout, place)
+    if len(found.codes) > 1:
+        entries = _across_columns(found, columns)
+        how = f"Codes are in the columns {', '.join(map(str, found.codes))}, one for each level"
+    else:
+        entries, parents = _down_one_column(found, columns)
+        how = f"Codes are in the column {found.codes[0]}, {parents}"
+    titles = f"Titles are in the column {found.title}." if found.title else "No column of titles was found."
+    if len(found.codes) > 1 and _titled_in_turn(found, columns):
+        titles = "Each title follows its code."
+    notes = [f"Read {place}. {how}. {titles}"]
+    numbers, used = list(body), {index for index, _ in entries}
+    if unused := [str(number) for index, number in enumerate(numbers) if index not in used]:
+        more = f" and {len(unused) - 10:,} more" if len(unused) > 10 else ""
+        notes.append(f"Rows that give no code, taken as notes: {', '.join(unused[:10])}{more}.")
+    return _Sheet(name, place, [(numbers[index], entry) for index, entry in entries], notes)
+
+
+def _down_one_column(found: Roles, columns: list[Column]) -> tuple[list[tuple[int, Row]], str]:
+    column = found.codes[0]
+    whole = without_fractions(column.cells)
+
+    def is_note(index: int, cell: str) -> bool:
+        alone = not any(other.cells[index] for other in columns if other is not column)
+        return not cell or (alone and column.is_coded and " " in cell and not CODE.fullmatch(cell))
+
+    indices = [index for index, cell in enumerate(column.cells) if not is_note(index, cell)]
+    codes = [whole.get(column.cells[index], column.cells[index]) for index in indices]
+    if not codes:
+        raise SchemeError(f"The column {column} of the scheme holds no codes.")
+    if found.parent:
+        parents = _stated([found.parent.cells[index] for index in indices], codes, indices, columns)
+        how = f"and their parents in {found.parent}"
+    else:
+        inferred, how = _inferred(
+            codes, [found.level.cells[index] for index in indices] if found.level else None
+        )
+        parents = [inferred[code] for code in codes]
+    titles = [found.title.cells[index] if found.title else "" for index in indices]
+    return list(zip(indices, zip(codes, parents, titles, strict=True), strict=True)), how
+
+
+def _stated(
+    cells: list[str], codes: list[str], indices: list[int], columns: list[Column]
+) -> list[str | None]:
+    """The codes that a parent column means. It may have lost its zeros, or refer to a column of row ids."""
+    known = set(codes)
+    named = {cell for cell in cells if cell in known or (cell and cell != "0" and not FILLER.fullmatch(cell))}
+    meaning = {cell: cell for cell in named} | match_codes(named, known).mended
+    if not known.issuperset(meaning.values()):
+        keys = (
+            dict(zip((column.cells[index] for index in indices), codes, strict=True)) for column in columns
+        )
+        meaning = next(
+            (key for key in keys if len(key) == len(codes) and "" not in key and named < key.keys()), meaning
+        )
+    return [meaning[cell] if cell in named else None for cell in cells]
+
+
+def _inferred(codes: list[str], levels: list[str] | None) -> tuple[nesting.Parents, str]:
+    by_code = nesting.from_codes(codes)
+    by_level = nesting.from_levels(codes, levels) if levels else None
+    # In a file sorted by something else, the row above is no parent, and the codes then say otherwise.
+    if by_level and 10 * sum(up not in (None, by_level[code]) for code, up in by_code.items()) <= len(codes):
+        return by_level, "and parents follow from the levels and the order of the rows"
+    parents = nesting.under_sections(by_code)
+    if parents != by_code:
+        return parents, "and parents follow from the codes and the lettered sections above them"
+    if any(parents.values()):
+        return parents, "and parents follow from the codes"
+    return parents, "and nothing gives them parents, so they form one level"
+
+
+def _titled_in_turn(found: Roles, columns: list[Column]) -> bool:
+    """Whether each level has its titles in the next column, rather than all levels sharing one."""
+    top = found.codes[0]
+    beside = columns[top.at + 1]
+    pairs = [(cell, code) for up, cell, code in zip(top.codes, beside.cells, beside.codes, strict=True) if up]
+    return all(cell and not code and not FILLER.fullmatch(cell) for cell, code in pairs)
+
+
+def _across_columns(found: Roles, columns: list[Column]) -> list[tuple[int, Row]]:
+    """Entries from a column for each level, whether or not a row repeats its ancestors."""
+    in_turn = _titled_in_turn(found, columns)
+    levels = [column.codes if column.is_coded else column.cells for column in found.codes]
+    # One column may hold several levels, as when all codes stand beside their section.
+    within = [nesting.from_codes(list(dict.fromkeys(filter(None, level)))) for level in levels]
+    entries: list[tuple[int, Row]] = []
+    seen: set[tuple[str, str | None]] = set()
+    path: dict[int, str] = {}
+    for index, row in enumerate(zip(*levels, strict=True)):
+        # A short branch may repeat its code in the levels that it lacks.
+        present = [(depth, code) for depth, code in enumerate(row) if code and code not in row[:depth]]
+        for depth, code in present:
+            if path.get(depth) != code or depth == present[-1][0]:
+                path = {above: path[above] for above in path if above < depth} | {depth: code}
+            parent = within[depth][code] or next(
+                (path[above] for above in reversed(path) if above < depth), None
+            )
+            own = depth == present[-1][0]
+            beside = columns[found.codes[depth].at + 1 :][:1] if in_turn else []
+            titles = beside or ([found.title] if own and found.title else [])
+            if own or (code, parent) not in seen:
+                entries.append((index, (code, parent, titles[0].cells[index] if titles else "")))
+                seen.add((code, parent))
+    return entries

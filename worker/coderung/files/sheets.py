@@ -1,0 +1,216 @@
+"""Opening a table of any format: as grids of cells, or as records whose columns are known."""
+
+import codecs
+import csv
+import io
+import re
+import sys
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from functools import partial
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import msgspec
+import polars as pl
+import python_calamine as calamine
+
+from coderung.errors import InputError
+from coderung.files.cells import cell_text
+from coderung.files.output import STANDARD
+
+HEAD_ROWS = 100
+BATCH_ROWS = 10_000
+MAX_LINE_CHARS = 10_000_000
+_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_DELIMITERS = (",", ";", "\t", "|")
+# Splits nothing: in a file of one column, commas belong to the text.
+_NO_DELIMITER = "\x1f"
+
+
+@dataclass
+class Grid:
+    """Rows of cells with a header somewhere near the top: a worksheet, or one reading of delimited text."""
+
+    place: str
+    head: list[list[str]]
+    # Called with the number of rows to skip, and the header's width.
+    rows: Callable[[int, int], Iterator[list[Any]]]
+    sheet: str | None = None
+    size: int | None = None
+
+
+@dataclass
+class Records:
+    """A table whose format names its columns."""
+
+    place: str
+    names: list[str]
+    frames: Iterator[pl.DataFrame]
+    size: int
+
+
+@contextmanager
+def open_source(
+    path: Path, sheet: str | None, encoding: str | None, flag: str = "--"
+) -> Iterator[list[Grid] | Records]:
+    """Open a file, or standard input for `-`. Delimited text gives its likeliest reading first.
+
+    `flag` starts the names of the options that messages point to.
+    """
+    place = "standard input" if path == STANDARD else str(path)
+    with ExitStack() as stack:
+        raw: Any = sys.stdin.buffer if path == STANDARD else stack.enter_context(path.open("rb", buffering=0))
+        file = io.BufferedReader(raw)
+        start = file.peek(1024)
+        if start.startswith(_WORKBOOKS):
+            yield _worksheets(file, place, sheet)
+        elif start.startswith(b"PAR1"):
+            yield _parquet(path if path.is_file() else file.read(), place)
+        elif path.suffix.lower() in (".jsonl", ".ndjson") or re.match(
+            rb'(\xef\xbb\xbf)?[\s\[]*\{\s*"', start
+        ):
+            yield _json_lines(_lines(file, place, encoding, flag), place)
+        else:
+            yield _delimited(_lines(file, place, encoding, flag), place)
+
+
+def series(name: str, values: Sequence[Any]) -> pl.Series:
+    """A column that keeps each value's type, whether or not they have one in common."""
+    kinds = set(map(type, values)) - {type(None)}
+    if kinds <= {str}:
+        return pl.Series(name, values, pl.String)
+    return pl.Series(name, [_whole(value) for value in values], pl.Object)
+
+
+def _whole(value: Any) -> Any:
+    """A workbook has no integers, only floats that happen to be whole."""
+    return int(value) if isinstance(value, float) and value.is_integer() and abs(value) < 2**53 else value
+
+
+def _lines(file: BinaryIO, place: str, encoding: str | None, flag: str) -> Iterator[str]:
+    try:
+        name = codecs.lookup(encoding or "utf-8").name
+        text = io.TextIOWrapper(file, "utf-8-sig" if name == "utf-8" else name, newline="")
+    except LookupError:
+        raise InputError(
+            f'{flag}encoding: "{encoding}" is not an encoding. Try cp1252, cp932 or utf-16.'
+        ) from None
+    try:
+        for line in iter(partial(text.readline, MAX_LINE_CHARS), ""):
+            if len(line) == MAX_LINE_CHARS:
+                raise InputError(f"{place} has a line of more than {MAX_LINE_CHARS:,} characters.")
+            yield line
+    except UnicodeError:
+        raise InputError(
+            f"{place} is not {encoding or 'UTF-8'} text. Name its encoding with {flag}encoding: cp1252 for "
+            "Western Windows, cp932 for Japanese Windows, utf-16 for Excel's Unicode Text."
+        ) from None
+
+
+def _delimited(lines: Iterator[str], place: str) -> list[Grid]:
+    first = list(islice(lines, HEAD_ROWS))
+
+    def rows(delimiter: str, skip: int, width: int) -> Iterator[list[str]]:
+        # A header written as `text, code` shows that spaces after a delimiter are not part of a cell.
+        spaced = any(f"{delimiter} " in line for line in first[:skip][-1:])
+        source, number = chain(first, lines), skip
+        try:
+            for _ in islice(csv.reader(source, delimiter=delimiter), skip):
+                pass
+            delimiter = _NO_DELIMITER if width == 1 else delimiter
+            for row in csv.reader(source, delimiter=delimiter, strict=True, skipinitialspace=spaced):
+                number += 1
+                yield row
+        except csv.Error:
+            raise InputError(
+                f"{place}, row {number + 1}: a quotation mark opens a cell and does not close it, or "
+                f"the cell has more than {csv.field_size_limit():,} characters. Inside quotes, write a "
+                "quotation mark twice."
+            ) from None
+
+    def head(delimiter: str) -> list[list[str]]:
+        parsed: list[list[str]] = []
+        try:
+            parsed.extend(csv.reader(first, delimiter=delimiter, skipinitialspace=True))
+        except csv.Error:
+            return parsed  # `rows` names the row at fault
+        return parsed
+
+    def regularity(grid: Grid) -> int:
+        return max(Counter(len(row) for row in grid.head if len(row) > 1).values(), default=0)
+
+    grids = [Grid(place, head(delimiter), partial(rows, delimiter)) for delimiter in _DELIMITERS]
+    return sorted(grids, key=regularity, reverse=True)
+
+
+def _worksheets(file: BinaryIO, place: str, wanted: str | None) -> list[Grid]:
+    try:
+        book = calamine.CalamineWorkbook.from_filelike(io.BytesIO(file.read()))
+        sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == calamine.SheetTypeEnum.WorkSheet]
+        names = [sheet.name for sheet in sheets if sheet.visible == calamine.SheetVisibleEnum.Visible]
+        if wanted is not None:
+            named = [
+                sheet.name for sheet in sheets if sheet.name.strip().casefold() == wanted.strip().casefold()
+            ]
+            numbered = [name for number, name in enumerate(names, 1) if str(number) == wanted]
+            if not named and not numbered:
+                raise InputError(f'{place} has no sheet "{wanted}". Its sheets are {quoted(names)}.')
+            names = (named + numbered)[:1]
+        return [_worksheet(book, name, place) for name in names]
+    except calamine.PasswordError:
+        raise InputError(f"{place} has a password. Save a copy without one.") from None
+    except calamine.CalamineError:
+        raise InputError(f"{place} is damaged, or is not a workbook.") from None
+
+
+def _worksheet(book: calamine.CalamineWorkbook, name: str, place: str) -> Grid:
+    sheet = book.get_sheet_by_name(name, load_merged_cells=False)
+    cells: list[list[Any]] = sheet.to_python(skip_empty_area=False, empty_as_none=True)
+    margin = sheet.start[1] if sheet.start else 0
+    cells = [row[margin:] for row in cells] if margin else cells
+    head = [list(map(cell_text, row)) for row in cells[:HEAD_ROWS]]
+    place = f'{place}, sheet "{name}"' if len(book.sheet_names) > 1 else place
+    return Grid(place, head, lambda skip, _: islice(cells, skip, None), name, len(cells))
+
+
+def _parquet(source: Path | bytes, place: str) -> Records:
+    @contextmanager
+    def explained() -> Iterator[None]:
+        try:
+            yield
+        except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError):
+            raise InputError(f"{place} is a damaged Parquet file.") from None
+
+    def frames() -> Iterator[pl.DataFrame]:
+        with explained():
+            yield from scan.collect_batches(chunk_size=BATCH_ROWS)
+
+    with explained():
+        scan = pl.scan_parquet(source, glob=False, hive_partitioning=False)
+        return Records(place, scan.collect_schema().names(), frames(), scan.select(pl.len()).collect().item())
+
+
+def _json_lines(lines: Iterator[str], place: str) -> Records:
+    # Any line may bring a new key, so the columns are known only after the last.
+    decode, records = msgspec.json.Decoder(dict[str, Any]).decode, []
+    for number, line in enumerate(lines, 1):
+        try:
+            if not line.isspace():
+                records.append(decode(line))
+        except (msgspec.DecodeError, RecursionError):
+            raise InputError(
+                f"{place}, line {number}: this is not one JSON object. JSON Lines has one on each line."
+            ) from None
+    names = list(dict.fromkeys(chain.from_iterable(records)))
+    frame = pl.DataFrame({name: series(name, [record.get(name) for record in records]) for name in names})
+    return Records(place, names, frame.iter_slices(BATCH_ROWS), len(records))
+
+
+def quoted(names: Sequence[str]) -> str:
+    """Names as a message lists them."""
+    shown = ", ".join(f'"{" ".join(name.split())}"' for name in names[:30])
+    return shown + (f" and {len(names) - 30} more" if len(names) > 30 else "")

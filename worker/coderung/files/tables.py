@@ -1,0 +1,218 @@
+"""Tables of answers as people save them: finding the header and the columns, and reading in batches."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from itertools import islice, zip_longest
+from pathlib import Path
+
+import polars as pl
+
+from coderung.errors import InputError
+from coderung.files.cells import cell_text, without_fractions
+from coderung.files.layout import Layout
+from coderung.files.sheets import BATCH_ROWS, Grid, Records, open_source, quoted, series
+
+RAGGED = "the row has more cells than the header. Put quotation marks around a text that holds the separator."
+
+
+@dataclass
+class Batch:
+    """Some rows, with their numbers as a spreadsheet shows them. `ragged` ones ran past the header."""
+
+    frame: pl.DataFrame
+    numbers: Sequence[int]
+    ragged: list[int] = field(default_factory=list)
+
+
+@dataclass
+class Table:
+    """An open table, and which of its columns hold what."""
+
+    place: str
+    names: list[str]
+    text_columns: list[str]
+    code_column: str | None
+    id_column: str | None
+    batches: Iterator[Batch]
+    size: int | None
+
+    def texts(self, frame: pl.DataFrame) -> pl.Series:
+        """Each row's text: its text columns, joined by spaces."""
+        columns = pl.DataFrame([as_text(frame[name]) for name in self.text_columns])
+        return columns.select(pl.concat_str(pl.all(), separator=" ").str.strip_chars()).to_series()
+
+    def ids(self, frame: pl.DataFrame) -> list[str]:
+        """Each row's id as it was written, or "" where it has none."""
+        cells = as_text(frame[self.id_column]).to_list() if self.id_column else [""] * len(frame)
+        whole = without_fractions(cells)
+        return [whole.get(cell, cell) for cell in cells] if whole else cells
+
+
+@contextmanager
+def open_table(path: Path, layout: Layout, labelled: bool = False) -> Iterator[Table]:
+    """Open a table of texts, and with `labelled` of their codes too."""
+    texts = list(dict.fromkeys(layout.text_column or ["text"]))
+    wanted = dict.fromkeys(texts, "--text-column")
+    if labelled:
+        wanted[layout.code_column or "code"] = "--code-column"
+    if layout.id_column:
+        wanted[layout.id_column] = "--id-column"
+    with open_source(path, layout.sheet, layout.encoding) as source:
+        found: Grid | Records
+        if isinstance(source, Records):
+            if not holds(source.names, wanted):
+                raise _missing(source.place, source.names, wanted)
+            found, header, names, batches = source, source.names, source.names, _numbered(source.frames)
+            size: int | None = source.size
+        else:
+            found, at = _locate(source, wanted)
+            header = found.head[at]
+            names = distinct_names(header)
+            batches, size = _batches(found, at + 1, names), found.size and found.size - at - 1
+
+        def column(name: str) -> str | None:
+            at = column_at(header, name, found.place)
+            return None if at is None else names[at]
+
+        yield Table(
+            found.place,
+            names,
+            [name for name in map(column, texts) if name is not None],
+            column(layout.code_column or "code") if labelled else None,
+            column(layout.id_column or "id"),
+            _never_none(batches, names),
+            size,
+        )
+
+
+def as_text(column: pl.Series) -> pl.Series:
+    """A column of any type as strings, with "" for a missing value."""
+    if column.dtype in (pl.String, pl.Categorical, pl.Enum) or column.dtype.is_integer():
+        return column.cast(pl.String).fill_null("")
+    if column.dtype == pl.Float32:  # by way of its shortest digits, or 1.1 becomes 1.100000023
+        column = column.cast(pl.String).cast(pl.Float64)
+    return pl.Series(column.name, list(map(cell_text, column.to_list())), pl.String)
+
+
+def plain(name: str) -> str:
+    """A header without its case, width and spacing."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().replace("_", " ").strip("\ufeff").split())
+
+
+def holds(header: Iterable[str], names: Iterable[str]) -> bool:
+    """Whether a row has all of these names."""
+    return set(map(plain, names)) <= set(map(plain, header))
+
+
+def column_at(header: Sequence[str], name: str, place: str) -> int | None:
+    """Where a header has a name: as written, or else in another case or spacing."""
+    exact = [at for at, cell in enumerate(header) if cell == name]
+    found = exact or [at for at, cell in enumerate(header) if plain(cell) == plain(name)]
+    if len(found) > 1:
+        raise InputError(f'{place} has {len(found)} columns called "{name}". Rename all but the one to use.')
+    return found[0] if found else None
+
+
+def distinct_names(header: Sequence[str]) -> list[str]:
+    """A name of its own for each column."""
+    names: dict[str, None] = {}
+    for number, cell in enumerate(header, 1):
+        name = cell.strip() or f"column_{number}"
+        while name in names:
+            name = f"{name}_{number}"
+        names[name] = None
+    return list(names)
+
+
+def _filled(row: Sequence[str]) -> int:
+    return sum(1 for cell in row if cell.strip())
+
+
+def _locate(grids: list[Grid], wanted: dict[str, str]) -> tuple[Grid, int]:
+    """The grid that has the wanted columns, and its header's row."""
+    found = [(grid, at) for grid in grids for at, row in enumerate(grid.head) if holds(row, wanted)]
+    sheets = list(dict.fromkeys(grid.sheet for grid, _ in found if grid.sheet))
+    if len(sheets) > 1:
+        raise InputError(
+            f"The sheets {quoted(sheets)} all have the columns to read. Choose one with --sheet."
+        )
+    if found:
+        # A lone cell may be a title that happens to be a column's name.
+        return min(found, key=lambda each: (_filled(each[0].head[each[1]]) == 1, each[1]))
+    rows = [(grid.place, row) for grid in grids for row in grid.head if _filled(row)]
+    if not rows:
+        raise InputError(f"{grids[0].place if grids else 'The workbook'} is empty.")
+    partly = [each for each in rows if any(holds(each[1], [name]) for name in wanted)]
+    raise _missing(*(partly or [each for each in rows if _filled(each[1]) > 1] or rows)[0], wanted)
+
+
+def _missing(place: str, header: Sequence[str], wanted: dict[str, str]) -> InputError:
+    absent = {name: flag for name, flag in wanted.items() if not holds(header, [name])}
+    cells = [cell for cell in header if cell.strip()]
+    message = f"{place} has no column {' or '.join(quoted([name]) for name in absent)}."
+    if any("\0" in cell for cell in cells):
+        return InputError(
+            f"{message} It is not UTF-8 text: name its encoding with --encoding, such as utf-16-le."
+        )
+    # The row may be an answer rather than a header, and an answer is never quoted.
+    if len(absent) < len(wanted) or (len(cells) > 1 and not any(map(_DATA.match, cells))):
+        message += f" Its columns are {quoted(cells)}."
+    else:
+        message += " A table needs a header row."
+    return InputError(f"{message} Name the one to use with {' and '.join(dict.fromkeys(absent.values()))}.")
+
+
+# What a header's cell is not: a number, a code or a sentence.
+_DATA = re.compile(r"\s*[^\W\d]?[-\s]?\d[-\d\s.,:/]*$|.{120}", re.DOTALL)
+
+
+def _never_none(batches: Iterator[Batch], names: list[str]) -> Iterator[Batch]:
+    """A table without rows still has one batch, to carry its columns."""
+    yield next(batches, Batch(pl.DataFrame(schema=dict.fromkeys(names, pl.String)), []))
+    yield from batches
+
+
+def _numbered(frames: Iterable[pl.DataFrame]) -> Iterator[Batch]:
+    done = 0
+    for frame in frames:
+        yield Batch(frame, range(done + 1, done + len(frame) + 1))
+        done += len(frame)
+
+
+def _batches(grid: Grid, done: int, names: list[str]) -> Iterator[Batch]:
+    rows = grid.rows(done, len(names))
+    if len(names) == 1:
+        rows = _with_gaps(rows)
+    while chunk := list(islice(rows, BATCH_ROWS)):
+        # The row of Nones gives every column a place, however short the rows are.
+        cells = zip_longest(*chunk, [None] * len(names))
+        columns = [series(str(at), values[:-1]) for at, values in enumerate(cells)]
+        filled = pl.DataFrame([as_text(column).str.strip_chars() != "" for column in columns])
+        numbers = pl.int_range(done + 1, done + len(chunk) + 1, eager=True)
+        batch = Batch(pl.DataFrame(dict(zip(names, columns, strict=False))), [])
+        if len(columns) > len(names):
+            batch.ragged = numbers.filter(_any(filled[:, len(names) :])).to_list()
+        if len(names) > 1:
+            batch.frame, numbers = batch.frame.filter(_any(filled)), numbers.filter(_any(filled))
+        batch.numbers = numbers.to_list()
+        done += len(chunk)
+        yield batch
+
+
+def _any(flags: pl.DataFrame) -> pl.Series:
+    return flags.select(pl.any_horizontal(pl.all())).to_series()
+
+
+def _with_gaps(rows: Iterable[list[object]]) -> Iterator[list[object]]:
+    """In a table of one column an empty line is an empty answer, unless only empty lines follow."""
+    gaps = 0
+    for row in rows:
+        if not row:
+            gaps += 1
+            continue
+        yield from ([""] for _ in range(gaps))
+        gaps = 0
+        yield row
