@@ -25,6 +25,10 @@ CLOSE_SECONDS = 3
 logging.getLogger("aiokafka").addHandler(logging.NullHandler())
 
 
+class UnreachableError(BrokerError):
+    """No connection could be made."""
+
+
 def tls_context(config: StreamConfig) -> ssl.SSLContext | None:
     """Checks the broker's certificate and name against `ssl_cafile`, or the system's authorities."""
     if "SSL" not in config.security_protocol:
@@ -97,7 +101,7 @@ async def _open(config: StreamConfig, kind: Any, **options: Any) -> AsyncIterato
             async with asyncio.timeout(config.broker_timeout):
                 await client.start()
         except (KafkaConnectionError, TimeoutError):
-            raise BrokerError(
+            raise UnreachableError(
                 f"cannot connect to Kafka at {config.broker}: {await _why_not(config)}"
             ) from None
         yield client

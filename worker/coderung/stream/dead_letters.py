@@ -48,6 +48,10 @@ class DeadLetter:
     headers: Sequence[tuple[str, bytes | None]] = ()
     cut: bool = False  # only its start fitted into the dead letters
 
+    @property
+    def place(self) -> str:
+        return f"{self.topic}, partition {self.partition}, offset {self.offset}"
+
     @classmethod
     def of(cls, record: ConsumerRecord, error: BadMessageError) -> Self:
         """From a record of aiokafka's, or a Faust message."""
@@ -105,10 +109,7 @@ async def bury(publisher: Publisher, config: StreamConfig, letters: Sequence[Dea
         key, value = (part and part[: BATCH_BYTES // 2] for part in (letter.key, letter.value))
         await publisher.forward(topic, [(key, value, [*_error_headers(config, letter), (CUT, b"true")])], 0)
     first = letters[0]
-    log.warning(
-        "%d sent to %s. The first is %s, partition %d, offset %d: %s (%s).",
-        *(len(letters), topic, first.topic, first.partition, first.offset, first.reason, first.detail),
-    )
+    log.warning("%d sent to %s. The first is %s: %s", len(letters), topic, first.place, first.detail)
 
 
 def _replay_group(config: StreamConfig, reason: Reason) -> str:

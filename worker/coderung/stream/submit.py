@@ -1,0 +1,143 @@
+"""Coding through the workers: rows go in as descriptions, and their results come back in order."""
+
+import asyncio
+import itertools
+import logging
+import secrets
+import time
+from collections.abc import AsyncGenerator, Iterable, Iterator, Sequence
+from contextlib import suppress
+from typing import Any
+
+from aiokafka import AIOKafkaConsumer
+from aiokafka.errors import CoordinatorNotAvailableError, GroupAuthorizationFailedError
+from msgspec import UNSET
+
+from coderung.errors import BrokerError
+from coderung.model.results import STATUSES, Result
+from coderung.stream.config import StreamConfig
+from coderung.stream.connection import open_admin, open_consumer, partitions_of
+from coderung.stream.dead_letters import DeadLetter
+from coderung.stream.messages import Codec, Description
+from coderung.stream.publisher import Publisher, open_publisher
+from coderung.stream.topics import Topics, coding_group
+
+log = logging.getLogger(__name__)
+
+# Rows go to one partition this many at a time, so that all workers share a file.
+RUN_ROWS = 1_000
+
+Rows = tuple[Sequence[str], Sequence[str]]  # ids and texts
+
+
+def code_through_broker(config: StreamConfig, batches: Iterable[Rows]) -> Iterator[list[Result]]:
+    """The results of each batch, in its order. Ids may repeat. At most two batches are under way."""
+    with asyncio.Runner() as runner:
+        coded = _coded(config, batches)
+
+        async def step() -> list[Result] | None:
+            return await anext(coded, None)
+
+        try:
+            while (results := runner.run(step())) is not None:
+                yield results
+        finally:
+            runner.get_loop().run_until_complete(coded.aclose())
+
+
+async def _coded(config: StreamConfig, batches: Iterable[Rows]) -> AsyncGenerator[list[Result], None]:
+    topics = Topics(config)
+    async with open_consumer(config) as consumer, open_publisher(config) as publisher:
+        partitions = await partitions_of(consumer, topics.results.name, topics.dead_letters.name)
+        await _wait_for_a_worker(config)
+        consumer.assign(partitions)
+        for partition, end in (await consumer.end_offsets(partitions)).items():
+            consumer.seek(partition, end)
+        submission = _Submission(config, publisher, consumer)
+        earlier = None
+        for ids, texts in batches:
+            keys = await submission.send(ids, texts)
+            if earlier is not None:
+                yield await submission.collect(earlier)
+            earlier = keys
+        if earlier is not None:
+            yield await submission.collect(earlier)
+
+
+async def _wait_for_a_worker(config: StreamConfig) -> None:
+    """Rows sent with nobody to code them would stay behind, and be coded twice after the next try."""
+    deadline = time.monotonic() + config.broker_timeout
+    async with open_admin(config) as admin:
+        for attempt in itertools.count():
+            with suppress(CoordinatorNotAvailableError):
+                [response] = await admin.describe_consumer_groups([coding_group(config)])
+                code, *_, members = response.groups[0][:6]
+                # A client that may not look at the group has to trust that it is there.
+                if members or code == GroupAuthorizationFailedError.errno:
+                    return
+            if time.monotonic() > deadline:
+                raise BrokerError(
+                    f"no worker is coding {config.name}, so nothing was sent. "
+                    "Start one (`coderung serve`), and give it labels (`coderung learn`)."
+                )
+            if attempt == 10:
+                log.info("Waiting for a worker whose model holds labels.")
+            await asyncio.sleep(0.2)
+
+
+class _Submission:
+    """Each row has a key of its own, which its result keeps, so neither ids nor repeats can confuse them."""
+
+    def __init__(self, config: StreamConfig, publisher: Publisher, consumer: AIOKafkaConsumer) -> None:
+        self._config = config
+        self._topics = Topics(config)
+        self._codec = Codec(config.format)
+        self._publisher = publisher
+        self._consumer = consumer
+        self._prefix = secrets.token_hex(6).encode() + b"-"
+        self._rows = itertools.count(1)
+        self._partitions = itertools.count(secrets.randbelow(10_000))
+        self._awaited: set[bytes] = set()
+        self._arrived: dict[bytes, Result] = {}
+
+    async def send(self, ids: Sequence[str], texts: Sequence[str]) -> list[bytes]:
+        keys = [b"%b%d" % (self._prefix, next(self._rows)) for _ in ids]
+        records = list(zip(keys, map(self._codec.encode, map(Description, ids, texts)), strict=True))
+        self._awaited.update(keys)
+        for start in range(0, len(records), RUN_ROWS):
+            run = records[start : start + RUN_ROWS]
+            await self._publisher.send(self._topics.descriptions.name, run, next(self._partitions))
+        return keys
+
+    async def collect(self, keys: list[bytes]) -> list[Result]:
+        for key in keys:
+            while key in self._awaited:
+                await self._read()
+        return [self._arrived.pop(key) for key in keys]
+
+    async def _read(self) -> None:
+        # Others' results show that the workers are busy, so only silence counts against the time.
+        fetched = await self._consumer.getmany(timeout_ms=self._config.broker_timeout * 1000)
+        if not fetched:
+            raise BrokerError(
+                f"no result has come for {self._config.broker_timeout:g} s. The {len(self._awaited):,} rows "
+                "that were sent but not coded wait in Kafka. Check the workers' logs."
+            )
+        for record in itertools.chain.from_iterable(fetched.values()):
+            if record.key not in self._awaited:
+                continue
+            if record.topic == self._topics.results.name:
+                result = self._codec.decode(record.value, _Received)
+                if result.status in STATUSES:
+                    self._awaited.remove(record.key)
+                    self._arrived[record.key] = result
+            elif letter := DeadLetter.read(record):
+                row = int(record.key.removeprefix(self._prefix))
+                advice = " Give the workers' --format." if letter.reason in ("unreadable", "invalid") else ""
+                raise BrokerError(f"a worker refused text {row:,}: {letter.detail.rstrip('.')}.{advice}")
+
+
+class _Received(Result, kw_only=True, gc=False):
+    """On the wire a result has no `meta` unless its description had one."""
+
+    meta: Any = UNSET
