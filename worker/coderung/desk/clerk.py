@@ -1,0 +1,135 @@
+"""Recording decisions and undos, and publishing the labels and results that follow from them.
+
+A decision is first written to the ledger, and everything else is derived from there by `settle`, which may
+be repeated. So whichever worker next has the desk open finishes the work of one that died halfway.
+"""
+
+import asyncio
+import secrets
+from collections.abc import Callable
+from datetime import UTC, datetime
+from weakref import WeakValueDictionary
+
+from msgspec.structs import replace
+
+from coderung.desk.index import Item
+from coderung.desk.ledger import Ledger
+from coderung.desk.log import Log
+from coderung.desk.outcomes import reviewed, undone
+from coderung.desk.queue import Queue
+from coderung.desk.records import (
+    Covered,
+    Decision,
+    LedgerRecord,
+    Recipient,
+    Uncovered,
+    Undo,
+    text_key,
+)
+from coderung.errors import InputError
+from coderung.model.coder import Coder
+from coderung.model.labels import Label, label_problem
+from coderung.model.results import Result
+from coderung.stream.config import StreamConfig
+from coderung.stream.messages import Codec
+from coderung.stream.publisher import Publisher
+from coderung.stream.topics import Topics
+
+
+class Clerk:
+    def __init__(
+        self, config: StreamConfig, publisher: Publisher, log: Log[LedgerRecord], ledger: Ledger
+    ) -> None:
+        self._publisher = publisher
+        self._log = log
+        self._ledger = ledger
+        self._topics = Topics(config)
+        self._encode = Codec(config.format).encode
+        self._settling: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+
+    async def decide(
+        self, queue: Queue, coder: Coder, item: Item, code: str | None, by: str, repeats: str | None = None
+    ) -> tuple[Decision, bool]:
+        """Returns the decision that came first for the item, and whether that is this one."""
+        decision = _decision(coder, item, code, by, queue.index.source(item.key), repeats)
+        await self._log.reach(await self._log.append(decision))
+        await self.settle(queue, item.key)
+        if decision.id in self._ledger.decisions:
+            return decision, True
+        return self._ledger.history.get(item.key, [decision])[-1], False
+
+    async def undo(self, queue: Queue, decision_id: str, by: str | None) -> None:
+        await self._log.catch_up()
+        if (decision := self._ledger.decisions.get(decision_id)) is None:
+            raise InputError("there is no such decision")
+        # Results that a worker published but did not live to note would otherwise never be taken back.
+        await self.settle(queue, decision.item)
+        await self._log.reach(await self._log.append(Undo(decision_id, by, _now())))
+        # The queue may have expired, and then nothing else is left to say that there is a label.
+        await self.retract([decision])
+        await self.settle(queue, decision.item)
+
+    async def settle(self, queue: Queue, key: str) -> None:
+        """Publish whatever an item's descriptions are owed."""
+        async with self._settling.setdefault(key, asyncio.Lock()):
+            for decision in list(self._ledger.history.get(key, ())):
+                while not self._ledger.stands(decision.id) and (page := queue.index.covered(decision.id)):
+                    await self.retract([decision])
+                    await self._publish(undone, decision, page)
+                    await queue.note(Uncovered(key, decision.id, [id for id, _, _ in page]))
+            while (standing := self._ledger.standing.get(key)) and (page := queue.index.uncovered(key)):
+                # The label goes with its source's result, so it is not sent again once that is forgotten.
+                if any(id == standing.source for id, _, _ in page) and (item := queue.index.item(key)):
+                    await self._teach(standing, item.text)
+                await self._publish(reviewed, standing, page)
+                await queue.note(Covered(key, standing.id, page))
+
+    async def retract(self, decisions: list[Decision]) -> None:
+        await self._label([{"id": each.label_id, "code": None} for each in decisions if each.label_id])
+
+    async def _teach(self, decision: Decision, text: str) -> None:
+        if decision.label_id:
+            label = {"id": decision.label_id, "text": text, "code": decision.code}
+            await self._label([label | {"by": decision.by, "at": decision.at}])
+
+    async def _label(self, messages: list[dict[str, str | None]]) -> None:
+        if messages:
+            await self._publisher.send(self._topics.labels.name, [(None, self._encode(m)) for m in messages])
+
+    async def _publish(
+        self, result: Callable[[Decision, Recipient], Result], decision: Decision, page: list[Recipient]
+    ) -> None:
+        records = [(recipient[1], self._encode(result(decision, recipient))) for recipient in page]
+        await self._publisher.send(self._topics.results.name, records)
+
+
+def _decision(
+    coder: Coder, item: Item, code: str | None, by: str, source: str, repeats: str | None
+) -> Decision:
+    title = level = None
+    if code is not None:
+        if problem := label_problem(Label(source, item.text, code), coder.setup.scheme):
+            raise InputError(problem)
+        # Without a scheme, a coder may bring in a new code.
+        node = coder.scheme.index.get(code)
+        title, level = (
+            (None, 1) if node is None else (coder.scheme.title_of[node], int(coder.scheme.level[node]))
+        )
+    return Decision(
+        id=secrets.token_hex(8),
+        item=item.key,
+        text_key=text_key(item.text),
+        code=code,
+        title=title,
+        level=level,
+        by=by,
+        at=_now(),
+        automatic=replace(coder.code([item.text])[0], id=None, meta=None),
+        source=source,
+        audited=item.audited,
+        repeats=repeats,
+    )
+
+
+def _now() -> str:
+    return datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")

@@ -1,0 +1,138 @@
+"""The final result for each id, from all that the results topic holds for it."""
+
+import sqlite3
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from typing import Any
+
+import msgspec
+import polars as pl
+
+from coderung.errors import InputError
+from coderung.model.results import Candidate
+from coderung.stream.config import StreamConfig
+from coderung.stream.connection import read_to_end
+from coderung.stream.messages import BadMessageError, Codec
+from coderung.stream.topics import Topics
+
+PAGE_ROWS = 10_000
+MOST_META_COLUMNS = 200
+COLUMNS = {
+    "id": str,
+    "status": str,
+    "code": str,
+    "title": str,
+    "level": int,
+    "confidence": float,
+    "by": str,
+    "at": str,
+    "model": str,
+}
+CANDIDATE_COLUMNS = {"candidate": str, "probability": float, "reliability": float}
+
+# A decision that stands comes first, then the latest automatic result. An undo only stands in for that.
+FINAL = """
+SELECT value FROM (
+    SELECT value, min(timestamp) OVER whole AS first, min(rowid) OVER whole AS seen,
+        row_number() OVER whole AS n
+    FROM results
+    WHERE decision IS NULL OR decision NOT IN (SELECT undoes FROM results WHERE undoes IS NOT NULL)
+    WINDOW whole AS (
+        PARTITION BY id ORDER BY at DESC, undoes IS NOT NULL, timestamp DESC, rowid DESC
+        ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING
+    )
+) WHERE n = 1 ORDER BY first, seen
+"""
+
+
+class AnyResult(msgspec.Struct, gc=False):
+    """An automatic result, a decision or an undo."""
+
+    id: str
+    status: str
+    code: str | None
+    title: str | None
+    level: int | None
+    confidence: float | None
+    model: str
+    candidates: list[Candidate]
+    meta: Any = None
+    by: str | None = None
+    at: str | None = None
+    decision: str | None = None
+    undoes: str | None = None
+
+
+class FinalResults:
+    """Results wait in a nameless temporary file, so a topic of any size costs no memory."""
+
+    def __init__(self, config: StreamConfig) -> None:
+        self._config = config
+        self._codec = Codec(config.format)
+        self._db = sqlite3.connect("")
+        self._db.execute("CREATE TABLE results (id, timestamp, at, decision, undoes, value)")
+        self._meta_columns: dict[str, None] = {}
+        self._candidates = 0
+
+    def close(self) -> None:
+        self._db.close()
+
+    async def read(self, advance: Callable[[int], None]) -> None:
+        """Take in the topic as it is now, telling `advance` how many results each step has read."""
+        async for records in read_to_end(self._config, Topics(self._config).results.name):
+            rows = []
+            for record in records:
+                try:
+                    result = self._codec.decode(record.value, AnyResult)
+                except BadMessageError as error:
+                    raise InputError(
+                        f"{record.topic}, partition {record.partition}, offset {record.offset} is not a "
+                        f"result: {error}. Check that --format is the workers'."
+                    ) from None
+                rows.append(
+                    (result.id, record.timestamp, result.at, result.decision, result.undoes, record.value)
+                )
+                self._candidates = max(self._candidates, len(result.candidates))
+                if len(self._meta_columns) <= MOST_META_COLUMNS:
+                    self._meta_columns.update(dict.fromkeys(_spread(result.meta)))
+            self._db.executemany("INSERT INTO results VALUES (?, ?, ?, ?, ?, ?)", rows)
+            advance(len(rows))
+
+    def frames(self, nested: bool) -> Iterator[pl.DataFrame]:
+        """One row an id, in order of arrival. Unless `nested`, meta and candidates spread over columns."""
+        with closing(self._db.execute(FINAL)) as rows:
+            while True:
+                page = [self._codec.decode(value, AnyResult) for (value,) in rows.fetchmany(PAGE_ROWS)]
+                columns = [
+                    pl.Series(name, [getattr(r, name) for r in page], kind) for name, kind in COLUMNS.items()
+                ]
+                yield pl.DataFrame([*columns, *(_nested(page) if nested else self._flat(page))])
+                if len(page) < PAGE_ROWS:
+                    return
+
+    def _flat(self, page: list[AnyResult]) -> Iterator[pl.Series]:
+        if len(self._meta_columns) > MOST_META_COLUMNS:
+            yield _objects("meta", [result.meta for result in page])
+        else:
+            metas = [_spread(result.meta) for result in page]
+            yield from (_objects(name, [meta.get(name) for meta in metas]) for name in self._meta_columns)
+        for at in range(self._candidates):
+            rows = [
+                msgspec.structs.astuple(r.candidates[at]) if at < len(r.candidates) else None for r in page
+            ]
+            for field, (name, kind) in enumerate(CANDIDATE_COLUMNS.items()):
+                yield pl.Series(f"{name}_{at + 1}", [row and row[field] for row in rows], kind)
+
+
+def _nested(page: list[AnyResult]) -> Iterator[pl.Series]:
+    return (_objects(name, [getattr(result, name) for result in page]) for name in ("meta", "candidates"))
+
+
+def _objects(name: str, values: list[Any]) -> pl.Series:
+    return pl.Series(name, values, pl.Object)
+
+
+def _spread(meta: object) -> dict[str, object]:
+    if isinstance(meta, dict):
+        return {f"meta.{key}": value for key, value in meta.items()}
+    return {} if meta is None else {"meta": meta}

@@ -1,0 +1,66 @@
+"""The decisions topic, folded into what stands. Every worker follows it, and its order settles every race."""
+
+from collections import defaultdict
+from itertools import islice
+
+from coderung.desk.records import Decision, LedgerRecord, Undo
+from coderung.evaluation.shares import Share
+
+# Over all time, a long good record would hide a recent fall.
+AUDIT_WINDOW = 1_000
+
+
+class Ledger:
+    def __init__(self) -> None:
+        self.decisions: dict[str, Decision] = {}
+        """Each one that has stood, by its id."""
+        self.standing: dict[str, Decision] = {}
+        """By item."""
+        self.history: dict[str, list[Decision]] = {}
+        """By item, the undone ones included."""
+        self.blind: dict[str, Decision] = {}
+        """By text, an audit that a coder has decided."""
+        self.made_from: dict[str, list[Decision]] = {}
+        """By the description that is their source."""
+        self._audits: dict[str, bool] = {}
+        self._repeats: defaultdict[str, list[Decision]] = defaultdict(list)
+
+    def stands(self, decision_id: str) -> bool:
+        decision = self.decisions.get(decision_id)
+        return decision is not None and self.standing.get(decision.item) is decision
+
+    def apply(self, record: LedgerRecord) -> list[str]:
+        """Take in a record, which may be a repeat. Returns the items that it changed."""
+        return self._undo(record) if isinstance(record, Undo) else self._decide(record)
+
+    def _decide(self, decision: Decision) -> list[str]:
+        if decision.item in self.standing or decision.id in self.decisions:
+            return []
+        if decision.repeats:
+            if not self.stands(decision.repeats):
+                return []
+            self._repeats[decision.repeats].append(decision)
+        self.decisions[decision.id] = self.standing[decision.item] = decision
+        self.history.setdefault(decision.item, []).append(decision)
+        self.made_from.setdefault(decision.source, []).append(decision)
+        if decision.audited is not None:
+            self._audits[decision.id] = decision.code == decision.audited
+            self.blind.setdefault(decision.text_key, decision)
+        return [decision.item]
+
+    def _undo(self, undo: Undo) -> list[str]:
+        if not self.stands(undo.decision):
+            return []
+        family = [self.decisions[undo.decision], *self._repeats.pop(undo.decision, [])]
+        family = [decision for decision in family if self.stands(decision.id)]
+        for decision in family:
+            del self.standing[decision.item]
+            self._audits.pop(decision.id, None)
+            if self.blind.get(decision.text_key) is decision:
+                del self.blind[decision.text_key]
+        return [decision.item for decision in family]
+
+    def audit(self) -> Share:
+        """Of the latest audits, those where the coder chose the code that the machine had reported."""
+        latest = list(islice(reversed(self._audits.values()), AUDIT_WINDOW))
+        return Share.of(sum(latest), len(latest))

@@ -1,0 +1,119 @@
+// The totals, refreshed while the page is in view, and the box that explains a text.
+
+import { $, api, count, el, named, number, percent, span } from "./common.js";
+
+const REFRESH_MS = 2000;
+const MOST_FEATURES = 12;
+const OUTCOMES = {
+  coded: ["Coded", "to a leaf of the scheme"],
+  partial: ["Partial", "to a broader code"],
+  review: ["Review", "no code was sure enough"],
+  unknown: ["Unknown", "empty, or no evidence"],
+  dead_letters: ["Dead letters", "could not be read"],
+};
+
+const cell = (...children) => el("td", {}, ...children);
+const amount = (text) => el("td", { className: "amount" }, text);
+const date = (time) => new Date(time).toLocaleString("en-GB", { dateStyle: "medium", timeStyle: "short" });
+
+function table(headings, rows) {
+  const head = el("tr", {}, ...headings.map((heading) => el("th", { scope: "col" }, heading)));
+  return el("table", { className: "detail" }, head, ...rows.map((cells) => el("tr", {}, ...cells)));
+}
+
+function showOutcomes({ received, since, outcomes }) {
+  $("received").textContent = number(received);
+  $("since").textContent = since ? `answers since ${date(since)}` : "answers";
+  const parts = Object.entries(OUTCOMES).map(([name, [title, meaning]]) => {
+    const share = outcomes[name] / (received || 1);
+    const bar = span(name);
+    bar.style.width = percent(share);
+    const label = cell(span(`dot ${name}`), title, span("quiet aside", meaning));
+    return [bar, el("tr", {}, label, amount(number(outcomes[name])), amount(percent(share)))];
+  });
+  $("shares").replaceChildren(...parts.map(([bar]) => bar));
+  $("outcomes").replaceChildren(...parts.map(([, row]) => row));
+}
+
+function showBacklog({ backlog, uncoded, decisions }) {
+  $("open").textContent = number(backlog.items);
+  $("open-note").textContent = `open, covering ${count(backlog.answers, "answer")}`;
+  const rows = { "Audits waiting": backlog.audits, "Not yet auto-coded": uncoded, "Decisions so far": decisions };
+  $("backlog").replaceChildren(
+    ...Object.entries(rows).map(([name, n]) => el("tr", {}, cell(name), amount(number(n)))),
+  );
+}
+
+function showAudit({ audit: { count: right, total, low, high }, target, audit_rate: rate }) {
+  $("accuracy").textContent = total ? percent(right / total) : "–";
+  $("target").textContent = `against a target of ${percent(target)}`;
+  let verdict = ["", "The interval spans the target."];
+  if (!total) verdict = ["", rate ? "No audit has been decided yet." : "The audit is off."];
+  else if (high < target) verdict = ["bad", "Credibly below the target."];
+  else if (low >= target) verdict = ["good", "Meets the target."];
+  [$("verdict").className, $("verdict").textContent] = verdict;
+  $("interval").textContent =
+    (total ? `${number(right)} of ${number(total)} right; 95% interval ${percent(low)} to ${percent(high)}. ` : "") +
+    `${+(100 * rate).toPrecision(3)}% of coded answers are drawn for a blind check.`;
+}
+
+async function refresh() {
+  try {
+    if (document.hidden) return;
+    const totals = await api("overview");
+    $("state").textContent = totals.waiting ?? `Model ${totals.model}, from ${count(totals.labels, "label")}`;
+    $("figures").hidden = Boolean(totals.waiting);
+    if (!totals.waiting) [showOutcomes, showBacklog, showAudit].forEach((show) => show(totals));
+  } catch (error) {
+    $("state").textContent = `Not up to date: ${error.message}`;
+  } finally {
+    setTimeout(refresh, REFRESH_MS);
+  }
+}
+
+function explained({ explanation: { result, rule, levels, features }, titles, settled }) {
+  const strength = (feature) => feature.votes[0].vote;
+  const known = features.filter((feature) => feature.votes.length).sort((a, b) => strength(b) - strength(a));
+  const coded = (code, title) => cell(span("code", code), " ", title);
+  const candidates = result.candidates.map((each) => [
+    coded(each.code, titles[each.code]),
+    amount(percent(each.probability)),
+    amount(each.reliability.toFixed(2)),
+  ]);
+  const steps = levels.map((level) => [
+    coded(level.code, level.title),
+    amount(percent(level.probability)),
+    amount(level.threshold === null ? "–" : percent(level.threshold)),
+  ]);
+  const votes = known.slice(0, MOST_FEATURES).map(({ text, kind, count: seen, votes: [vote] }) => [
+    cell(el("q", { dir: "auto" }, text), " ", span("quiet", kind)),
+    amount(span("code", vote.code)),
+    amount(`${number(vote.count)} of ${number(seen)}`),
+  ]);
+  return [
+    el("p", { className: "outcome" }, span(`tag ${result.status}`, result.status), result.code ? named(result) : "No code"),
+    rule && el("p", { className: "quiet" }, rule),
+    settled && settlement(settled),
+    candidates.length && table(["Candidate", "Probability", "Reliability"], candidates),
+    steps.length && table(["Down the tree", "Probability", "Needed"], steps),
+    votes.length && table(["Strongest evidence", "Speaks for", "Examples"], votes),
+  ].filter(Boolean);
+}
+
+function settlement(settled) {
+  const words = span("", `${settled.by} settled this text on ${date(settled.at)}: ${named(settled)}.`);
+  const undo = () => explain(() => api("undo", { decision: settled.decision, by: localStorage.by ?? null }));
+  return el("div", { className: "problem" }, words, el("button", { onclick: undo }, "Undo"));
+}
+
+async function explain(first) {
+  try {
+    await first?.();
+    $("explanation").replaceChildren(...explained(await api("explain", { text: $("trial").value })));
+  } catch (error) {
+    $("explanation").replaceChildren(el("p", { className: "bad" }, `That did not work: ${error.message}`));
+  }
+}
+
+$("try").onsubmit = (event) => (event.preventDefault(), explain());
+refresh();
