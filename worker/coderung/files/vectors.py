@@ -32,7 +32,7 @@ class VectorCache:
         self.path = (folder or platformdirs.user_cache_path("coderung") / "vectors") / _FILE
 
     def get(self, texts: Sequence[str]) -> tuple[NDArray[np.bool_], NDArray[np.float32]]:
-        """Return which texts were found, and the vectors of those alone, in order. None found gives [0, 0]."""
+        """Return which texts were found, and the vectors of those alone, in order."""
         query = "SELECT vector FROM vectors WHERE text = ? AND embedder = ?"
         with self._transaction("DEFERRED") as database:
             rows = [database.execute(query, (_digest(text), self._embedder)).fetchone() for text in texts]

@@ -1,0 +1,130 @@
+"""An evaluation's figures as tables of words, for the terminal and the report alike."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from coderung.evaluation.experiments import FORMULAS, Trial
+from coderung.evaluation.figures import Evaluation, Subset
+from coderung.evaluation.shares import Share
+
+_MEANINGS = {
+    "coded": "a leaf code",
+    "partial": "a coarser code",
+    "review": "a short list",
+    "unknown": "no evidence",
+}
+_SCARCE_SHOWN = 15
+
+
+class Table(NamedTuple):
+    """Headers and cells. The first `words` columns are words, and the others are figures."""
+
+    title: str
+    headers: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    words: int = 1
+    note: str = ""
+
+
+def candidates(found: Evaluation) -> Table:
+    rows = [[str(r.rank), f"{r.right.count:,}", r.right.percent, str(r.within)] for r in found.candidates]
+    return Table("Candidates", ["candidate", "right", "share", "this or an earlier one"], rows)
+
+
+def levels(found: Evaluation) -> Table:
+    rows = [
+        [str(each.level), str(each.first_candidate), each.reported.percent, str(each.accuracy)]
+        for each in found.levels
+    ]
+    return Table("Levels", ["level", "first candidate right", "reported this deep", "of those, right"], rows)
+
+
+def statuses(found: Evaluation) -> Table:
+    rows = [
+        [name, _MEANINGS[name], f"{each.share.count:,}", str(each.share), str(each.accuracy)]
+        for name, each in found.statuses.items()
+    ]
+    note = "Under review, right means that the true code is on the list."
+    return Table("Statuses", ["status", "gives", "rows", "share", "right"], rows, 2, note)
+
+
+def _outcomes(columns: Sequence[Evaluation | Subset]) -> list[list[str]]:
+    rows = []
+    for name in _MEANINGS:
+        rows.append([name, *(each.statuses[name].share.percent for each in columns)])
+        if name in ("coded", "partial"):
+            rows.append([f"right, of {name}", *(str(each.statuses[name].accuracy) for each in columns)])
+    return rows
+
+
+def novelty(found: Evaluation) -> Table:
+    both = (found.seen, found.unseen)
+    rows = [
+        ["rows", *(f"{each.share.count:,}" for each in both)],
+        ["first candidate right", *(str(each.candidates[0].right) for each in both)],
+        [f"within {len(found.candidates)} candidates", *(str(each.candidates[-1].within) for each in both)],
+        *_outcomes(both),
+    ]
+    note = "A text is seen if the model has learnt the same words in the same order."
+    return Table("Seen and unseen texts", ["", "seen", "unseen"], rows, note=note)
+
+
+def selectors(found: Mapping[str, Evaluation]) -> Table:
+    rows = _outcomes(list(found.values()))
+    for levels in zip(*(each.levels for each in found.values()), strict=True):
+        rows.append([f"reported to level {levels[0].level}", *(level.reported.percent for level in levels)])
+    wrong = []
+    for each in found.values():
+        given = [each.statuses[name].accuracy for name in ("coded", "partial")]
+        wrong.append(str(Share.of(sum(share.total - share.count for share in given), each.rows)))
+    return Table("Selectors", ["", *found], [*rows, ["wrong code, of all rows", *wrong]])
+
+
+def confusions(found: Evaluation) -> Table:
+    rows = [
+        [f"{c.code} {c.title}", f"{c.taken_for} {c.taken_for_title}", f"{c.count:,}"]
+        for c in found.confusions
+    ]
+    return Table("Commonest confusions", ["true code", "first candidate", "rows"], rows, 2)
+
+
+def few_labels(found: Evaluation) -> Table:
+    rows = [
+        [f"{s.code} {s.title}", str(s.labels), f"{s.first_candidate.total:,}", s.first_candidate.percent]
+        for s in found.few_labels[:_SCARCE_SHOWN]
+    ]
+    more = len(found.few_labels) - len(rows)
+    note = f"{more:,} more are listed by evaluate --json." if more else ""
+    return Table(
+        "Codes with few labels", ["code", "labels", "rows here", "first candidate right"], rows, note=note
+    )
+
+
+def formulas(trials: Sequence[Trial]) -> Table:
+    ranks = max((len(trial.paper) for trial in trials), default=0)
+    learnt = any(trial.learnt for trial in trials)
+    headers = ["measure", "t-norm", "weight", *(str(at + 1) for at in range(ranks))]
+    rows = [
+        [
+            *(_part(trial, kind) for kind in FORMULAS),
+            *(
+                f"{100 * (share.share or 0):.1f}"
+                for share in trial.paper + trial.learnt[:1] + trial.learnt[-1:]
+            ),
+            "*" if trial.chosen else "",
+        ]
+        for trial in trials
+        if not trial.problem
+    ]
+    notes = [f"Percent of rows whose true code is within 1 to {ranks} candidates under the paper's scorer."]
+    if learnt:
+        headers += ["learnt 1", f"learnt {ranks}"]
+        notes.append("The last two columns give the same under the learnt scorer, which this model uses.")
+    notes.append("* marks the model's own parts.")
+    notes += dict.fromkeys(f"Left out: {trial.problem}" for trial in trials if trial.problem)
+    return Table("Measures, t-norms and weights", [*headers, ""], rows, 3, "\n".join(notes))
+
+
+def _part(trial: Trial, kind: str) -> str:
+    split = ((key.partition("."), value) for key, value in trial.settings.items())
+    return " ".join(f"{name}={value}" if name else str(value) for (of, _, name), value in split if of == kind)
