@@ -112,7 +112,7 @@ class Model:
         return len(known)
 
     @overload
-    def code(self, texts: str) -> Result: ...  # type: ignore[overload-overlap]
+    def code(self, texts: str) -> Result: ...
     @overload
     def code(self, texts: Iterable[Any]) -> Results: ...
     def code(self, texts: Iterable[Any]) -> Result | Results:

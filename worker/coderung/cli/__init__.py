@@ -40,7 +40,7 @@ class Commands(click.Group):
             return super().invoke(ctx)
         except CoderungError as error:
             failure = click.ClickException(str(error))
-            failure.exit_code = 2 if isinstance(error, SettingsError) else 1  # type: ignore[misc]
+            failure.exit_code = 2 if isinstance(error, SettingsError) else 1
             raise failure from error
         except BrokenPipeError:
             raise  # click ends quietly when the reader of a pipe has gone

@@ -2,8 +2,10 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import count, pairwise
+
+from coderung import limits
 
 Parents = dict[str, str | None]
 
@@ -71,6 +73,16 @@ def from_levels(codes: Sequence[str], levels: Sequence[str]) -> Parents | None:
     return parents
 
 
+def contradictions(parents: Parents, tree: Parents) -> int:
+    """How many of the `parents` are not even ancestors in `tree`."""
+
+    def above(code: str) -> Iterator[str]:
+        for _ in range(limits.MAX_SCHEME_DEPTH):
+            yield (code := tree.get(code) or "")
+
+    return sum(1 for code, parent in parents.items() if parent and parent not in above(code))
+
+
 def _numbered(code: str) -> bool:
     return code[0].isdigit()
 
@@ -92,7 +104,7 @@ def _counts_past_nine(codes: Sequence[str]) -> bool:
         numbers[match[1]].add(match[2])
     wide = [found for found in numbers.values() if len({len(number) for number in found}) > 1]
     runs = ((next(n for n in count(1) if str(n) not in found) - 1, len(found)) for found in wide)
-    return all(run >= 10 and 2 * run >= size for run, size in runs)
+    return bool(wide) and all(run >= 10 and 2 * run >= size for run, size in runs)
 
 
 def _ranges(codes: Sequence[str]) -> dict[str, tuple[str, str]]:
@@ -115,6 +127,6 @@ def _unpadded(codes: Sequence[str]) -> dict[str, str]:
     # In a list of leaves alone, a zero at the end is a digit like any other.
     if not all(code.endswith(("00", ".0")) for code in tops):
         return whole
-    # The shortest stem that tells the top codes apart is as long for 10-0000 as for 11-0000.
-    width = max(len(stems[code]) for code in tops)
+    # The zero in 10-0000, or in 1000 beside 0100, belongs to the top code.
+    width = max(max(len(stems[code]), code.find("-"), code.find(".")) for code in tops)
     return {code: code[: max(len(stem), width)] for code, stem in stems.items()}

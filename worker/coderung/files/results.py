@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
 
 import polars as pl
 
@@ -15,6 +16,7 @@ from coderung.model.settings import Settings
 # Takes batches of (ids, texts), and gives each one's results in order. It may read ahead.
 Coding = Callable[[Iterable[tuple[list[str], list[str]]]], Iterable[Sequence[Result]]]
 
+_CANDIDATE: dict[str, Any] = {"code": str, "probability": float, "reliability": float}
 _REPORTED = {"status": str, "code": str, "title": str, "level": int, "confidence": float}
 
 
@@ -76,7 +78,7 @@ def _set_apart(names: list[str], reserved: list[str], key: Callable[[str], str])
     return apart
 
 
-def _column(results: Sequence[Result], name: str, kind: type) -> pl.Series:
+def _column(results: Sequence[Result], name: str, kind: Any) -> pl.Series:
     return pl.Series(name, [getattr(result, name) for result in results], kind)
 
 
@@ -89,11 +91,7 @@ def _flat(results: Sequence[Result], width: int) -> pl.DataFrame:
     columns = [_column(results, name, kind) for name, kind in _REPORTED.items()]
     for at in range(width):
         ranked = [result.candidates[at] if at < len(result.candidates) else None for result in results]
-        for name, part, kind in (
-            ("candidate", "code", str),
-            *((each, each, float) for each in ("probability", "reliability")),
-        ):
-            columns.append(
-                pl.Series(f"{name}_{at + 1}", [each and getattr(each, part) for each in ranked], kind)
-            )
+        for part, kind in _CANDIDATE.items():
+            name = f"{'candidate' if part == 'code' else part}_{at + 1}"
+            columns.append(pl.Series(name, [each and getattr(each, part) for each in ranked], kind))
     return pl.DataFrame([*columns, _column(results, "model", str)])

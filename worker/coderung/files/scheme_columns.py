@@ -15,6 +15,7 @@ from coderung.files.tables import column_at, holds, plain
 CODE = re.compile(r"[A-Za-z]{0,2}[-_.]?\d[\w./–-]{0,19}|\d+ [-–] \d+|(?!ID|NO)[A-Z]{1,2}|[IVX]{1,6}")
 FILLER = re.compile(r"<.*>|[-–—.*]+|n/?a|#n/a|null|none|nan|blank", re.IGNORECASE)
 
+_JOINED = re.compile(rf"({CODE.pattern}) (?:[-–:] )?(.+)")
 _CODE_WORD = re.compile(r"\b(code|codes|c[oó]digo|codice|kode?|notation)\b|code$|コード|代码|코드")
 _PARENT_WORD = re.compile(r"parent|broader|padre|übergeordnet|親|上位")
 _LEVEL_WORD = re.compile(r"^(?!.*skill).*(level|niveau|nivel|livello|ebene|階層)")
@@ -68,6 +69,16 @@ class Roles:
     title: Column | None
 
 
+def split_joined(rows: list[list[str]]) -> list[list[str]]:
+    """Where most rows start with a cell such as "01.1 - Food" and have no other code, make that cell two."""
+    joined = [
+        _JOINED.fullmatch(row[0]) if row and not any(map(CODE.fullmatch, row)) else None for row in rows
+    ]
+    if 2 * sum(map(bool, joined)) <= sum(map(any, rows)):
+        return rows
+    return [[*m.groups(), *row[1:]] if m else ["", *row] for m, row in zip(joined, rows, strict=True)]
+
+
 def header_row(rows: list[list[str]], layout: SchemeLayout, place: str) -> int:
     """The index of the header, or -1 if the codes start at once."""
     head = rows[:HEAD_ROWS]
@@ -94,9 +105,9 @@ def roles(columns: list[Column], layout: SchemeLayout, place: str) -> Roles:
         return None if at is None else columns[at]
 
     parents = [column for column in columns if column.named(_PARENT_WORD)]
-    level = next(filter(_holds_levels, columns), None)
+    levels = list(filter(_holds_levels, columns))
     parent = given(layout.parent_column)
-    others = [column for column in columns if column not in (*parents, parent, level)]
+    others = [column for column in columns if column not in (*parents, parent, *levels)]
     codes = list(filter(None, map(given, layout.code_column or ["code"])))
     codes = codes or ([] if parent or parents else _per_level(others)) or _likeliest(others)
     if not codes:
@@ -109,7 +120,7 @@ def roles(columns: list[Column], layout: SchemeLayout, place: str) -> Roles:
     parents = [column for column in parents if column not in codes]
     parent = parent or max(parents, key=lambda column: len(known.intersection(column.filled)), default=None)
     title = given(layout.title_column) or _title([column for column in others if column not in codes], codes)
-    return Roles(codes, parent, level, title)
+    return Roles(codes, parent, levels[0] if levels else None, title)
 
 
 def _first_entry(head: list[list[str]]) -> int | None:
@@ -147,7 +158,7 @@ def _likeliest(columns: list[Column]) -> list[Column]:
 def _per_level(columns: list[Column]) -> list[Column]:
     """The longest run of columns in which each subdivides the one before, if there is one."""
     runs: list[list[Column]] = []
-    for column, beside in pairwise([*columns, None]):
+    for column, beside in zip(columns, [*columns[1:], None], strict=False):
         # The same value all the way down is the edition, unless its title stands beside it.
         edition = column.distinct == 1 and all(column.codes) and not (beside and len(set(beside.filled)) == 1)
         if column.is_coded and not edition and not _numbers_rows(column):

@@ -10,7 +10,7 @@ from coderung.errors import InputError, SchemeError
 from coderung.files import nesting
 from coderung.files.cells import cell_text, match_codes, tidy_key, tidy_text, without_fractions
 from coderung.files.layout import SchemeLayout
-from coderung.files.scheme_columns import CODE, FILLER, Column, Roles, header_row, roles
+from coderung.files.scheme_columns import CODE, FILLER, Column, Roles, header_row, roles, split_joined
 from coderung.files.sheets import Grid, Records, open_source, quoted
 from coderung.model.scheme import Row, Scheme
 
@@ -83,6 +83,7 @@ def _read(name: str | None, place: str, source: Any, first: int, layout: SchemeL
     rows = [[tidy_key(tidy_text(cell_text(cell))) for cell in row] for row in islice(source, _MAX_ROWS + 1)]
     if len(rows) > _MAX_ROWS:
         raise SchemeError(f"{place} is too long: a scheme has at most {limits.MAX_SCHEME_CODES:,} codes.")
+    rows = split_joined(rows)
     at = header_row(rows, layout, place)
     header = rows[at] if at >= 0 else []
     body = {
@@ -116,7 +117,9 @@ def _down_one_column(found: Roles, columns: list[Column]) -> tuple[list[tuple[in
 
     def is_note(index: int, cell: str) -> bool:
         alone = not any(other.cells[index] for other in columns if other is not column)
-        return not cell or (alone and column.is_coded and " " in cell and not CODE.fullmatch(cell))
+        return not cell or (
+            alone and column.is_coded and found.title is not None and not CODE.fullmatch(cell)
+        )
 
     indices = [index for index, cell in enumerate(column.cells) if not is_note(index, cell)]
     codes = [whole.get(column.cells[index], column.cells[index]) for index in indices]
@@ -155,7 +158,7 @@ def _inferred(codes: list[str], levels: list[str] | None) -> tuple[nesting.Paren
     by_code = nesting.from_codes(codes)
     by_level = nesting.from_levels(codes, levels) if levels else None
     # In a file sorted by something else, the row above is no parent, and the codes then say otherwise.
-    if by_level and 10 * sum(up not in (None, by_level[code]) for code, up in by_code.items()) <= len(codes):
+    if by_level and 10 * nesting.contradictions(by_code, by_level) <= len(codes):
         return by_level, "and parents follow from the levels and the order of the rows"
     parents = nesting.under_sections(by_code)
     if parents != by_code:

@@ -3,6 +3,7 @@
 import codecs
 import csv
 import io
+import json
 import re
 import sys
 from collections import Counter
@@ -14,7 +15,6 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any, BinaryIO
 
-import msgspec
 import polars as pl
 import python_calamine as calamine
 
@@ -196,15 +196,20 @@ def _parquet(source: Path | bytes, place: str) -> Records:
 
 def _json_lines(lines: Iterator[str], place: str) -> Records:
     # Any line may bring a new key, so the columns are known only after the last.
-    decode, records = msgspec.json.Decoder(dict[str, Any]).decode, []
+    records = []
     for number, line in enumerate(lines, 1):
+        if line.isspace():
+            continue
         try:
-            if not line.isspace():
-                records.append(decode(line))
-        except (msgspec.DecodeError, RecursionError):
-            raise InputError(
-                f"{place}, line {number}: this is not one JSON object. JSON Lines has one on each line."
-            ) from None
+            record = json.loads(line)  # unlike stricter decoders, it takes the NaN that Python writes
+            json.dumps(record, ensure_ascii=False).encode()
+        except UnicodeError:
+            raise InputError(f"{place}, line {number}: a lone surrogate is not a character.") from None
+        except (ValueError, RecursionError):
+            record = None
+        if not isinstance(record, dict):
+            raise InputError(f"{place}, line {number}: this is not one JSON object, as JSON Lines needs.")
+        records.append(record)
     names = list(dict.fromkeys(chain.from_iterable(records)))
     frame = pl.DataFrame({name: series(name, [record.get(name) for record in records]) for name in names})
     return Records(place, names, frame.iter_slices(BATCH_ROWS), len(records))

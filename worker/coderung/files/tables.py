@@ -213,6 +213,7 @@ def _with_gaps(rows: Iterable[list[object]]) -> Iterator[list[object]]:
         if not row:
             gaps += 1
             continue
-        yield from ([""] for _ in range(gaps))
+        for _ in range(gaps):
+            yield [""]
         gaps = 0
         yield row

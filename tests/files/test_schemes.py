@@ -1,0 +1,234 @@
+from collections import Counter
+from pathlib import Path
+
+import polars as pl
+import pytest
+
+from coderung.errors import InputError, SchemeError
+from coderung.files import nesting
+from coderung.files.layout import SchemeLayout
+from coderung.files.schemes import read_scheme, understand
+from tests.files.samples import SCHEME, write_csv, write_xlsx
+
+DATA = Path(__file__).parents[3] / "shared" / "data"
+needs_data = pytest.mark.skipif(not DATA.is_dir(), reason="the published schemes are not in the repository")
+
+# The layouts that offices use, with made-up titles. A title is "Of" and its code; `child<parent` is expected.
+SHAPES = {
+    "prefixes with a level column, as ISCO": (
+        "Level,ISCO 08 Code,Title EN,Definition\n1,1,Of 1,Long\n2,11,Of 11,Longer\n3,111,Of 111,Words\n"
+        "1,0,Of 0,More\n2,01,Of 01,Yet more\n3,011,Of 011,Last",
+        "1 11<1 111<11 0 01<0 011<01",
+    ),
+    "sorted by level": (
+        "Level,ISCO08,Name\n1,1,Of 1\n1,2,Of 2\n2,11,Of 11\n2,21,Of 21",
+        "1 2 11<1 21<2",
+    ),
+    "a row for each leaf, with a title for each level": (
+        "version,major,major_label,minor,minor_label,unit,description\n2008,1,Of 1,11,Of 11,111,Of 111\n"
+        "2008,1,Of 1,11,Of 11,112,Of 112\n2008,1,Of 1,12,Of 12,121,Of 121\n2008,2,Of 2,21,Of 21,211,Of 211",
+        "1 11<1 111<11 112<11 12<1 121<12 2 21<2 211<21",
+    ),
+    "an order, a level and a parent, as NACE 2": (
+        "Order;Level;Code;Parent;Description;Reference to ISIC\n39;1;A;;Of A;A\n40;2;01;A;Of 01;01\n"
+        "41;3;01.1;01;Of 01.1;011",
+        "A 01<A 01.1<01",
+    ),
+    "ids beside the codes, as NACE 2.1": (
+        "ORDER_KEY,ID,CODE,HEADING,PARENT_ID,PARENT_CODE,LEVEL\n10,A,A,Of A,,,1\n20,01,01,Of 01,A,A,2\n"
+        "30,011,01.1,Of 01.1,01,01,3\n40,0111,01.11,Of 01.11,011,01.1,4",
+        "A 01<A 01.1<01 01.11<01.1",
+    ),
+    "parents by row id": (
+        "id,parent_id,code,name\n7,NULL,A,Of A\n8,7,X1,Of X1\n9,8,X2,Of X2",
+        "A X1<A X2<X1",
+    ),
+    "parents that pandas wrote as floats": (
+        "code,parent,title\n1,,Of 1\n11,1.0,Of 11\n111,11.0,Of 111",
+        "1 11<1 111<11",
+    ),
+    "sections over divisions, as ISIC": (
+        '"Code","Description"\n"A","Of A"\n"01","Of 01"\n"011","Of 011"\n"02","Of 02"\n'
+        '"B","Of B"\n"05","Of 05"',
+        "A 01<A 011<01 02<A B 05<B",
+    ),
+    "digits that nest inside a segment, as NACE and CPA": (
+        "NACE;Libellé\nC;Of C\n10;Of 10\n10.1;Of 10.1\n10.11;Of 10.11\n10.11.1;Of 10.11.1\n"
+        "10.11.11;Of 10.11.11",
+        "C 10<C 10.1<10 10.11<10.1 10.11.1<10.11 10.11.11<10.11.1",
+    ),
+    "dotted, as COICOP, without a header": (
+        "01,Of 01\n01.1,Of 01.1\n01.1.1,Of 01.1.1\n01.2,Of 01.2\n02,Of 02",
+        "01 01.1<01 01.1.1<01.1 01.2<01 02",
+    ),
+    "a code and its title in one cell": (
+        "COICOP\n01 - Of 01\n01.1 - Of 01.1\n01.1.1 Of 01.1.1\n02 - Of 02",
+        "01 01.1<01 01.1.1<01.1 02",
+    ),
+    "a column for each level and an unnamed title, as US SOC": (
+        "A bureau,,,,\nNovember 2017,,,,\n,,,,\nMajor Group,Minor Group,Broad Group,Detailed Occupation,\n"
+        "11-0000,,,,Of 11-0000\n,11-1000,,,Of 11-1000\n,,11-1010,,Of 11-1010\n,,,11-1011,Of 11-1011\n"
+        "13-0000,,,,Of 13-0000\n,13-1000,,,Of 13-1000",
+        "11-0000 11-1000<11-0000 11-1010<11-1000 11-1011<11-1010 13-0000 13-1000<13-0000",
+    ),
+    "named levels, where a code does not extend its parent": (
+        "SOC Group,SOC Code,SOC Title\nMajor,29-0000,Of 29-0000\nMinor,29-1000,Of 29-1000\n"
+        "Broad,29-1210,Of 29-1210\nDetailed,29-1211,Of 29-1211\nDetailed,29-1221,Of 29-1221",
+        "29-0000 29-1000<29-0000 29-1210<29-1000 29-1211<29-1210 29-1221<29-1210",
+    ),
+    "codes filled with zeros": (
+        "code,title\n10-0000,Of 10-0000\n10-1000,Of 10-1000\n11-0000,Of 11-0000\n11-1000,Of 11-1000\n"
+        "11-1010,Of 11-1010\n11-1011,Of 11-1011",
+        "10-0000 10-1000<10-0000 11-0000 11-1000<11-0000 11-1010<11-1000 11-1011<11-1010",
+    ),
+    "a staircase with skill levels, as ANZSCO": (
+        "A bureau\nTable 5,\nMajor Group,,,,\n,Sub-Major Group,,,\n,,Occupation,,Skill Level\n1,Of 1,,,\n"
+        ",11,Of 11,,\n,,111111,Of 111111,1\n,,111211,Of 111211,2\n,12,Of 12,,\n,,121111,Of 121111,1\n"
+        "2,Of 2,,,\n,21,Of 21,,\n,,211111,Of 211111,3\n© A government,,,,",
+        "1 11<1 111111<11 111211<11 12<1 121111<12 2 21<2 211111<21",
+    ),
+    "ancestors repeated, with fillers, as UK SIC": (
+        "Description,SECTION,Division,Group,Most disaggregated level,Level headings\nOf A,A,na,na,A,SECTION\n"
+        "Of 01,A,01,na,01,Division\nOf 011,A,01,011,011,Group\nOf 012,A,01,012,012,Group\n"
+        "Of 02,A,02,na,02,Division\nOf B,B,na,na,B,SECTION\nOf 05,B,05,na,05,Division",
+        "A 01<A 011<01 012<01 02<A B 05<B",
+    ),
+    "ranges within ranges, as ICD": (
+        "code,title\nA00-B99,Of A00-B99\nA00-A09,Of A00-A09\nA01,Of A01\nA01.0,Of A01.0\nB20,Of B20",
+        "A00-B99 A00-A09<A00-B99 A01<A00-A09 A01.0<A01 B20<A00-B99",
+    ),
+    "words for codes": (
+        "Product code,Parent,Name\nfood,,Of food\nfruit,food,Of fruit",
+        "food fruit<food",
+    ),
+    "leaves alone": (
+        "code,title\n2310,Of 2310\n2311,Of 2311\n5120,Of 5120\n9999,Of 9999",
+        "2310 2311 5120 9999",
+    ),
+}
+
+
+def tree(expected):
+    pairs = (entry.partition("<") for entry in expected.split())
+    return {code: (parent or None, f"Of {code}") for code, _, parent in pairs}
+
+
+def as_tree(scheme):
+    return {code: (parent, title) for code, parent, title in scheme.rows()}
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "scheme.csv"
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_a_scheme_loads_in_the_shape_that_its_office_gives_it(path, shape):
+    content, expected = SHAPES[shape]
+    path.write_text(content, encoding="utf-8")
+    assert as_tree(read_scheme(path)) == tree(expected)
+
+
+@needs_data
+@pytest.mark.parametrize(
+    ("name", "sheet", "sizes", "line"),
+    [
+        ("2-6*", None, [20, 96, 308, 689, 1012], "31-33 321 3211 32111 321113"),
+        ("soc2020*", None, [9, 26, 104, 412], "9 92 926 9265"),
+        ("soc2020*", "SOC2020 Framework", [9, 26, 104, 412], "9 92 926 9265"),
+        ("FEK*", None, [20, 99, 530, 1460], "E 11 111 1111"),
+    ],
+)
+def test_published_schemes_load_as_they_are(name, sheet, sizes, line):
+    scheme = read_scheme(next((DATA / "as-published").glob(name)), SchemeLayout(sheet=sheet))
+    assert list(Counter(scheme.level.tolist()).values()) == sizes
+    assert scheme.code_of[scheme.ancestors[scheme.index[line.split()[-1]]]].tolist() == line.split()
+    assert all(scheme.titles)
+
+
+@needs_data
+@pytest.mark.parametrize("name", ["naics2022_index", "jsic_ja"])
+def test_a_real_scheme_without_its_parent_column_gets_the_same_parents(path, name):
+    stated = read_scheme(DATA / name / "scheme.csv")
+    write_csv(path, [("code", "title"), *((code, title) for code, _, title in stated.rows())])
+    assert read_scheme(path) == stated
+
+
+@pytest.mark.parametrize("stem", ["", "4.", "Q"])
+def test_ten_follows_nine_in_a_list_that_counts(stem):
+    codes = [f"{stem}{number}" for number in [*range(1, 13), 99]]
+    assert not any(nesting.from_codes(codes).values())
+
+
+@pytest.mark.parametrize("codes", [["I", "II", "III"], ["tea", "teacher"]])
+def test_a_shared_beginning_is_not_always_a_parent(codes):
+    assert not any(nesting.from_codes(codes).values())
+
+
+def test_letters_listed_together_adopt_no_numbers():
+    flat = dict.fromkeys(["A", "B", "C", "01", "05", "10"])
+    assert nesting.under_sections(flat) == flat
+
+
+def test_a_scheme_may_be_in_any_format(tmp_path):
+    frame = pl.DataFrame(SCHEME, ["code", "parent", "title"], orient="row")
+    frame.write_parquet(tmp_path / "a.parquet")
+    frame.write_ndjson(tmp_path / "a.jsonl")
+    write_xlsx(
+        tmp_path / "a.xlsx", Top=[frame.columns, SCHEME[0]], All=[frame.columns, *SCHEME], Notes=[["Hi"]]
+    )
+    for each in tmp_path.iterdir():
+        assert read_scheme(each).rows() == SCHEME, each.name
+
+
+def test_sheets_with_different_codes_need_a_choice(tmp_path):
+    header = ("code", "title")
+    book = write_xlsx(tmp_path / "a.xlsx", Old=[header, ("1", "Farms")], New=[header, ("A", "Farms")])
+    with pytest.raises(SchemeError, match=r'"Old", "New".*--scheme-sheet'):
+        read_scheme(book)
+    assert read_scheme(book, SchemeLayout(sheet="New")).codes == ["A"]
+
+
+def test_flags_name_columns_that_cannot_be_told(path):
+    path.write_text(
+        "kind,within,long,short\nfood,,Anything eaten,Of food\nfruit,food,Apples and so on,Of fruit"
+    )
+    with pytest.raises(SchemeError, match=r'"kind", "within".*--scheme-code-column'):
+        read_scheme(path)
+    assert as_tree(read_scheme(path, SchemeLayout(("Kind",), "within", "short"))) == tree("food fruit<food")
+    with pytest.raises(SchemeError, match='no column "sort"'):
+        read_scheme(path, SchemeLayout(("sort",)))
+
+
+def test_flags_may_name_a_column_for_each_level(path):
+    path.write_text("aisle,shelf\nfood,fruit\nfood,bread\ndrink,tea")
+    found = read_scheme(path, SchemeLayout(("aisle", "shelf")))
+    assert [row[:2] for row in found.rows()][:3] == [("drink", None), ("tea", "drink"), ("food", None)]
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        ("1,,A\n2,,B\n1,,C", r'row 6: code "1" is a duplicate of .*row 4'),
+        ("1,,A\n2,7,B", r'row 5: the parent "7" of code "2"'),
+        ("1,2,A\n2,1,B\n3,,C", r"row 4: .* cycle.\n.*row 5: .* cycle.$"),
+    ],
+)
+def test_duplicates_orphans_and_cycles_are_reported_by_row(path, rows, message):
+    path.write_text(f"Our scheme\n\ncode,parent,title\n{rows}")
+    with pytest.raises(SchemeError, match=message):
+        read_scheme(path)
+
+
+def test_rows_left_out_are_reported(path):
+    path.write_text("code,title\n1,Farms\n,A remark\n2,Mines\nSource: an office")
+    reading = understand(path, SchemeLayout())
+    assert reading.scheme.codes == ["1", "2"]
+    assert reading.notes[-1].endswith("3, 5.")
+
+
+def test_an_undecodable_scheme_names_its_own_flag(path):
+    write_csv(path, [("code", "title"), ("1", "農業")], "cp932")
+    with pytest.raises(InputError, match="--scheme-encoding"):
+        read_scheme(path)
+    assert read_scheme(path, SchemeLayout(encoding="cp932")).titles == ["農業"]
