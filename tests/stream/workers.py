@@ -1,0 +1,118 @@
+"""Real `coderung serve` processes, for tests."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+import urllib.error
+import urllib.request
+
+from coderung.stream.local import free_port
+
+DEADLINE = 120
+_DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+
+class WorkerProcess:
+    def __init__(self, arguments, env, folder, number):
+        self.url = f"http://127.0.0.1:{free_port()}"
+        self._log = folder / f"worker-{number}.log"
+        command = [sys.executable, "-m", "coderung", "serve", "--http", self.url.removeprefix("http://")]
+        with self._log.open("wb") as log:
+            self.process = subprocess.Popen(
+                [*command, *map(str, arguments)], env=env, cwd=folder, stdout=log, stderr=log
+            )
+
+    @property
+    def running(self):
+        return self.process.poll() is None
+
+    def log(self):
+        return self._log.read_text(errors="replace")
+
+    def get(self, path):
+        """The status and body of a GET, or (0, "") if nothing answers."""
+        try:
+            with _DIRECT.open(self.url + path, timeout=10) as response:
+                return response.status, response.read().decode()
+        except urllib.error.HTTPError as error:
+            with error:
+                return error.code, error.read().decode()
+        except OSError:
+            return 0, ""
+
+    def fingerprint(self):
+        """That of the model with which it codes, or None if it is not ready."""
+        status, body = self.get("/readyz")
+        return json.loads(body)["model"] if status == 200 else None
+
+    def wait_until(self, condition, what="the condition", seconds=DEADLINE):
+        deadline = time.monotonic() + seconds
+        while not condition():
+            assert self.running, f"the worker exited with {self.process.returncode}:\n{self.log()}"
+            assert time.monotonic() < deadline, f"waited in vain for {what}:\n{self.log()}"
+            time.sleep(0.1)
+        return self
+
+    def wait_started(self):
+        """Until its topics exist, so that it can be given labels."""
+        return self.wait_until(
+            lambda: any(s in self.log() for s in ("Descriptions wait", "Ready")), "the start"
+        )
+
+    def wait_ready(self, fingerprint=None):
+        """Until it codes, with that very model if one is named."""
+        if fingerprint is None:
+            return self.wait_until(self.fingerprint, "a model")
+        return self.wait_until(lambda: self.fingerprint() == fingerprint, f"the model {fingerprint}")
+
+    def wait_exit(self):
+        return self.process.wait(DEADLINE)
+
+    def stop(self, number=signal.SIGTERM):
+        """Stops it as an operator would, and gives its exit status."""
+        self.process.send_signal(number)
+        return self.wait_exit()
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+
+
+class Workers:
+    """Starts workers of one name, and kills what is left of them at the end of a `with` block.
+
+    `settings` reach workers and commands as CODERUNG_* variables. With no `broker`, a worker starts its own.
+    """
+
+    def __init__(self, broker, name, folder, **settings):
+        given = {"broker": broker, "name": name, **settings}
+        self.env = os.environ | {f"CODERUNG_{k.upper()}": str(v) for k, v in given.items() if v is not None}
+        self.folder = folder
+        self.all = []
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *error):
+        for worker in self.all:
+            worker.kill()
+
+    def start(self, *arguments, env=None):
+        self.all.append(WorkerProcess(arguments, self.env | dict(env or {}), self.folder, len(self.all)))
+        return self.all[-1]
+
+    def run(self, *arguments, env=None, status=0):
+        """Runs another command with the same settings, checks its exit status, and gives all that it printed."""
+        done = subprocess.run(
+            [sys.executable, "-m", "coderung", *map(str, arguments)],
+            env=self.env | dict(env or {}),
+            cwd=self.folder,
+            capture_output=True,
+            text=True,
+            timeout=2 * DEADLINE,
+        )
+        assert done.returncode == status, done.stdout + done.stderr + "".join(w.log() for w in self.all)
+        return done.stdout + done.stderr

@@ -1,0 +1,101 @@
+"""The labels topic as the learner sees it: messages from an offset of its own choosing."""
+
+import asyncio
+from contextlib import suppress
+from typing import NamedTuple
+
+import msgspec
+from aiokafka import AIOKafkaConsumer, TopicPartition
+from faust.types import Message
+
+from coderung.errors import FormatError
+from coderung.model.labels import Label, label_problem
+from coderung.model.scheme import Scheme
+from coderung.stream import packed
+from coderung.stream.messages import MAX_MESSAGE_BYTES, BadMessageError, Codec, id_text
+from coderung.stream.records import Head
+
+
+class Inbox:
+    """Holds at most a few fetches. A new learner, or one that starts over, takes a new inbox."""
+
+    def __init__(self, offset: int) -> None:
+        self.offset = offset  # the next to fetch
+        self.room = asyncio.Event()
+        self.room.set()
+        self._messages: list[Message] = []
+        self._filled = asyncio.Event()
+
+    def put(self, message: Message) -> None:
+        self._messages.append(message)
+        self._filled.set()
+
+    async def take(self, within: float) -> list[Message]:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(within):
+                await self._filled.wait()
+        messages, self._messages = self._messages, []
+        self._filled.clear()
+        if messages:
+            self.room.set()
+        return messages
+
+
+class Extent(NamedTuple):
+    """What the labels topic holds."""
+
+    oldest: tuple[int, int] | None  # offset and timestamp
+    end: int
+
+    @classmethod
+    async def of(cls, probe: AIOKafkaConsumer, partition: TopicPartition) -> "Extent":
+        # The end is asked first, so that a topic with no oldest message begins no earlier.
+        end = (await probe.end_offsets([partition]))[partition]
+        oldest = (await probe.offsets_for_times({partition: 0}))[partition]
+        return cls(oldest and (oldest.offset, oldest.timestamp), end)
+
+    @property
+    def start(self) -> int:
+        return self.oldest[0] if self.oldest else self.end
+
+    def is_new_to(self, head: Head) -> bool:
+        """Whether the topic was made anew since `head`. Offsets alone cannot tell, once it has refilled."""
+        if self.end < head.position[1]:
+            return True
+        if self.oldest is None or head.oldest is None:
+            return False
+        return self.oldest != head.oldest and self.oldest[0] <= head.oldest[0]
+
+
+class PlainLabel(msgspec.Struct, gc=False):
+    """A label, or with a null code a retraction. Other fields, such as `by` and `at`, stay in the topic."""
+
+    id: str | int | float
+    code: str | None
+    text: str | None = None
+
+
+def read(message: Message, codec: Codec) -> Label | str | packed.Packed:
+    """A label, the id of a label to retract, or a command's message. Otherwise BadMessageError."""
+    value = message.value
+    if value and value.startswith(packed.MARK):
+        try:
+            return packed.decode(value)
+        except FormatError as error:
+            raise BadMessageError("unreadable", str(error)) from None
+    if value and len(value) > MAX_MESSAGE_BYTES:
+        raise BadMessageError("too_large", f"it has {len(value):,} bytes; the limit is {MAX_MESSAGE_BYTES:,}")
+    plain = codec.decode(value, PlainLabel)
+    if plain.code is None:
+        return id_text(plain.id)
+    return Label(id_text(plain.id), plain.text or "", plain.code)
+
+
+def fault(label: Label, scheme: Scheme | None) -> BadMessageError | None:
+    """Why a label cannot be learnt, if it cannot."""
+    if label_problem(label, scheme) is None:
+        return None
+    if problem := label_problem(label, None):
+        return BadMessageError("too_large" if "the limit is" in problem else "invalid", problem)
+    # The code is not quoted: with two fields swapped, it is the respondent's text.
+    return BadMessageError("unknown_code", "its code is not in the scheme")

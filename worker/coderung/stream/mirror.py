@@ -1,0 +1,147 @@
+"""A reader's copy of the table, and the coder that it adds up to."""
+
+import asyncio
+from collections.abc import MutableMapping
+from typing import NamedTuple
+
+from coderung.errors import FormatError
+from coderung.model.coder import Coder
+from coderung.model.labels import Label
+from coderung.model.setup import Setup
+from coderung.model.tally import Tally
+from coderung.stream.pages import NEVER, Key, Page, Position, Versions
+from coderung.stream.records import Chosen, Counted, Head, Record
+
+
+class _Pending(NamedTuple):
+    held: tuple[Label, ...]  # what the coder has of this page
+    counts: memoryview  # of what it should have
+
+
+def coder_for(setup: Setup) -> Coder:
+    """An empty coder for the table's setup. Raises if this process lacks a part or counts differently."""
+    coder = Coder(setup)
+    if coder.signature != setup.signature:
+        raise FormatError(
+            f"the live model was counted with the tokenizer {setup.signature}, and this process has "
+            f"{coder.signature}. Install the same release and plugins, or count again with `coderung rebuild`."
+        )
+    return coder
+
+
+class Mirror:
+    """Records go in as they come. The coder moves only from one whole write of the learner's to the next."""
+
+    def __init__(self, pages: MutableMapping[Position, Page] | None = None) -> None:
+        # The newest of each record.
+        self.pages = {} if pages is None else pages
+        self.signatures: dict[Position, str] = {}
+        self.head = Head()
+        self.chosen: Chosen | None = None
+        self.versions = Versions()
+        # What is in effect.
+        self.coder: Coder | None = None
+        self.coder_head = Head()
+        self.coder_chosen = Chosen(b"")
+        self._pending: dict[Position, _Pending] = {}
+        self._newest = NEVER
+
+    def receive(self, key: Key, record: Record | None) -> None:
+        if record is None:
+            self.versions.superseded.discard(key)
+        elif not self.versions.accept(key):
+            return
+        elif isinstance(record, Counted):
+            self._receive_page(record)
+        elif isinstance(record, Chosen):
+            self.chosen = record
+        else:
+            self.head = record
+
+    def _receive_page(self, record: Counted) -> None:
+        page = record.page
+        before = self.pages[page.name].labels if page.name in self.pages else ()
+        if before:
+            # Share the labels that the coder already holds, rather than keep a second copy.
+            same = {label: label for label in before}
+            labels = tuple(same.get(label, label) for label in page.labels)
+            page = Page(page.name, page.version, page.last, page.filled, labels)
+        if page.name in self._pending:
+            self._pending[page.name] = _Pending(self._pending[page.name].held, record.counts)
+        elif page.labels != before:
+            self._pending[page.name] = _Pending(before, record.counts)
+        self.pages[page.name], self.signatures[page.name] = page, record.signature
+        self._newest = max(self._newest, page.version)
+
+    def snapshot(self) -> tuple[list[Page], Head, Chosen | None]:
+        return list(self.pages.values()), self.head, self.chosen
+
+    @property
+    def whole(self) -> bool:
+        """Whether the records are those of one moment, and not of a write that is under way or broke off."""
+        return (
+            self.chosen is not None
+            and self._newest < self.head.position
+            and max(self.chosen.chosen, self.chosen.fitted) <= self.head.position
+            and len(self.pages) >= self.head.pages
+        )
+
+    @property
+    def waiting_for(self) -> str | None:
+        """Why the coder may not be used yet."""
+        if self.coder is None:
+            return "the model is being recovered"
+        if not len(self.coder):
+            return "the model has no labels yet; give it some with `coderung learn`"
+        if self.coder_chosen.fitted > self.coder_head.empty:
+            return None
+        if self.coder_head.loading:
+            return "the first labels are being loaded; if `coderung learn` was interrupted, run it again"
+        return self.coder_head.fit_problem or "the model is waiting for its first fit"
+
+    async def settle(self) -> bool:
+        """Bring the coder up to the records, if they are whole. Returns whether the model changed."""
+        if self.chosen is None or not self.whole:
+            return False
+        changed = bool(self._pending) or self.chosen.setup != self.coder_chosen.setup
+        if self.coder is not None and self.chosen.setup == self.coder_chosen.setup:
+            self._apply(self.coder)
+        else:
+            setup = await asyncio.to_thread(Setup.from_bytes, self.chosen.setup)
+            if self.coder is not None and self._can_adopt(self.coder, setup):
+                self._apply(self.coder)
+                self.coder.adopt(setup)
+            else:
+                self.coder = await asyncio.to_thread(self._build, setup)
+        self.coder_head, self.coder_chosen = self.head, self.chosen
+        return changed
+
+    def _can_adopt(self, coder: Coder, setup: Setup) -> bool:
+        # Pending labels may need the new scheme, while the new scheme needs the old labels gone.
+        return setup.signature == coder.signature and not (
+            self._pending and setup.scheme != coder.setup.scheme
+        )
+
+    def _build(self, setup: Setup) -> Coder:
+        coder = coder_for(setup)
+        for name, page in self.pages.items():
+            self._add_page(coder, page, self._pending.pop(name, None))
+        coder.warm()
+        return coder
+
+    def _apply(self, coder: Coder) -> None:
+        for name, pending in self._pending.items():
+            page = self.pages[name]
+            if not pending.held:
+                self._add_page(coder, page, pending)
+            else:
+                # Counting the few labels that differ saves keeping every page's counts beside their sum.
+                old, new = set(pending.held), set(page.labels)
+                coder.update(list(new - old), list(old - new))
+        self._pending.clear()
+
+    def _add_page(self, coder: Coder, page: Page, pending: _Pending | None) -> None:
+        if pending is not None and self.signatures[page.name] == coder.signature:
+            coder.update(page.labels, tally=Tally.from_bytes(pending.counts))
+        else:
+            coder.update(page.labels)
