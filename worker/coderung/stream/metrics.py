@@ -15,9 +15,10 @@ from prometheus_client.utils import floatToGoString
 
 from coderung.model.coder import Coder
 from coderung.model.results import STATUSES, Results
+from coderung.stream.messages import REASONS
 
 LABEL_OUTCOMES = ("added", "replaced", "retracted", "unchanged", "refused")
-SUBMISSION_OUTCOMES = ("accepted", "unmatched", "invalid", "unavailable")
+SUBMISSION_OUTCOMES = ("accepted", "denied", "invalid", "unmatched", "unavailable")
 PARTS = ("scorer", "tokenizer", "measure", "tnorm", "weight", "selector", "embedder")
 # Without a scheme every code is a top-level group, and there may be thousands.
 MAX_GROUPS = 100
@@ -74,7 +75,7 @@ class Metrics(Collector):
         self._scored = counter(
             "scored_labels", "Live labels coded before they were learnt.", "status", "first"
         )
-        self._submissions = counter("submissions", "Webhook requests that were let in.", "source", "outcome")
+        self._submissions = counter("submissions", "Webhook requests.", "source", "outcome")
         self._confidence = histogram("confidence_ratio", "Probability of the first candidate.", PROBABILITIES)
         self._batch = histogram("batch_duration_seconds", "Time to code and publish a batch.", SECONDS)
         self._latency = histogram(
@@ -86,6 +87,8 @@ class Metrics(Collector):
         self._healthy = Gauge("coderung_healthy", "1 while the worker makes progress.", registry=registry)
 
         # Prometheus cannot see a counter rise unless it has seen it before.
+        for reason in REASONS:
+            self._dead_letters.labels(reason)
         for outcome in LABEL_OUTCOMES:
             self._labels.labels(outcome)
         for status in STATUSES:

@@ -2,7 +2,7 @@
 
 import hmac
 from base64 import b64decode
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from ipaddress import ip_address
 
@@ -27,6 +27,7 @@ class Area:
     """A field of the JSON body that may carry the token."""
     origins: Collection[str] = ()
     """Other sites whose pages may call these routes."""
+    on_refusal: Callable[[Refusal], None] = lambda _: None
 
 
 async def admit(request: web.Request, area: Area, loopback: bool) -> None:

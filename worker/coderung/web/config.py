@@ -2,10 +2,13 @@
 
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, BaseModel, StringConstraints
+from pydantic import AfterValidator, Field, StringConstraints
 from yarl import URL
 
+from coderung.stream.config import StreamConfig
 from coderung.web.sources import Source, Token
+
+SourceName = Annotated[str, StringConstraints(pattern=r"^[a-z0-9_-]{1,60}$")]
 
 
 def address(text: str) -> tuple[str, int]:
@@ -28,10 +31,10 @@ def _origin(text: str) -> str:
     return str(url.origin())
 
 
-class WebConfig(BaseModel):
+class WebConfig(StreamConfig):
     http: Annotated[str, AfterValidator(_checked_address)] = "127.0.0.1:8642"
     code_token: Token | None = None
-    code_origins: list[Annotated[str, AfterValidator(_origin)]] = []
-    sources: dict[Annotated[str, StringConstraints(pattern=r"^[a-z0-9_-]{1,60}$")], Source] = {}
+    code_origins: tuple[Annotated[str, AfterValidator(_origin)], ...] = ()
+    sources: dict[SourceName, Source] = Field(default_factory=dict)
     log_format: Literal["text", "json"] = "text"
     log_level: Literal["debug", "info", "warning", "error"] = "info"

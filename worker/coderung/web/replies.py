@@ -1,42 +1,47 @@
 """JSON in and out of a handler, and the refusal that becomes a 4xx or 5xx reply."""
 
+import asyncio
+from codecs import BOM_UTF8
 from collections.abc import Mapping
 from typing import TypeVar
 
-import msgspec
 from aiohttp import web
 
 from coderung.errors import CoderungError
+from coderung.stream.messages import BadMessageError, Codec
 
 T = TypeVar("T")
 
 MAX_BODY_BYTES = 2 * 1024 * 1024
+MAX_DESCRIPTIONS = 1_000
+READ_SECONDS = 30
+JSON = Codec("json")
 
 
 class Refusal(CoderungError):
-    """Raised in a handler, this is sent as `{"error": message}`."""
+    """Raised in a handler, this is sent as `{"error": message, **details}`."""
 
-    def __init__(self, status: int, message: str, headers: Mapping[str, str] | None = None) -> None:
+    def __init__(
+        self, status: int, message: str, headers: Mapping[str, str] | None = None, **details: object
+    ) -> None:
         super().__init__(message)
         self.status = status
         self.headers = headers
+        self.details = details
 
 
 def reply(value: object, status: int = 200, headers: Mapping[str, str] | None = None) -> web.Response:
-    content = msgspec.json.encode(value)
+    content = JSON.encode(value)
     return web.Response(body=content, status=status, headers=headers, content_type="application/json")
 
 
 async def body(request: web.Request, shape: type[T]) -> T:
-    """The request's JSON as `shape`. msgspec's messages give a place and a type, never a text."""
-    content = await request.read()
+    """The request's JSON as `shape`. No refusal quotes it."""
     try:
-        return msgspec.json.decode(content.decode("utf-8-sig"), type=shape)
-    except msgspec.ValidationError as error:
-        raise Refusal(422, f"the body has the wrong shape: {error}") from None
-    except msgspec.DecodeError as error:
-        raise Refusal(400, f"the body is not JSON: {error}") from None
-    except UnicodeDecodeError:
-        raise Refusal(400, "the body is not UTF-8") from None
-    except RecursionError:
-        raise Refusal(400, "the body is nested too deeply") from None
+        async with asyncio.timeout(READ_SECONDS):
+            return JSON.decode((await request.read()).removeprefix(BOM_UTF8), shape)
+    except TimeoutError:
+        raise Refusal(408, f"the body did not arrive within {READ_SECONDS} s") from None
+    except BadMessageError as error:
+        status = 400 if error.reason == "unreadable" else 422
+        raise Refusal(status, f"the body cannot be used: {error}") from None

@@ -17,7 +17,9 @@ from coderung.model.coder import Coder
 from coderung.stream.metrics import Metrics
 from coderung.web.access import Area, admit, is_loopback
 from coderung.web.config import WebConfig, address
+from coderung.web.intake import Intake
 from coderung.web.replies import MAX_BODY_BYTES, Refusal, reply
+from coderung.web.suggestions import suggestions
 
 log = logging.getLogger(__name__)
 
@@ -28,6 +30,18 @@ HEADERS = {
     "Referrer-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
 }
+
+
+def _without_the_request(record: logging.LogRecord) -> bool:
+    """aiohttp's errors for a malformed request quote its bytes, as when Content-Length is too short."""
+    if record.exc_info:
+        record.msg = f"{record.msg}: {type(record.exc_info[1]).__name__}"
+        record.exc_info = None
+    return True
+
+
+protocol_log = logging.getLogger("aiohttp.coderung")
+protocol_log.addFilter(_without_the_request)
 
 
 class Worker(Protocol):
@@ -49,9 +63,11 @@ async def serving(
 ) -> AsyncIterator[str]:
     """Serve the worker's routes and `areas` while the block runs, and yield the server's URL."""
     host, port = address(config.http)
-    app = application([monitoring(worker, metrics), *areas], is_loopback(host))
+    intake = Intake(config, metrics)
+    own = monitoring(worker, metrics), suggestions(config, lambda: ready_coder(worker)), *intake.areas()
+    app = application([*own, *areas], is_loopback(host))
     # No access log: an address may hold a coder's search.
-    runner = web.AppRunner(app, access_log=None, shutdown_timeout=5)
+    runner = web.AppRunner(app, access_log=None, logger=protocol_log, shutdown_timeout=5)
     await runner.setup()
     try:
         try:
@@ -62,6 +78,7 @@ async def serving(
         yield str(URL.build(scheme="http", host=host, port=runner.addresses[0][1]))
     finally:
         await runner.cleanup()
+        await intake.close()
 
 
 def monitoring(worker: Worker, metrics: Metrics) -> Area:
@@ -105,7 +122,8 @@ def application(areas: Sequence[Area], loopback: bool) -> web.Application:
             if isinstance(error, web.HTTPException) and error.status < 400:
                 raise
             refusal = _refusal(request, error)
-            return reply({"error": str(refusal)}, refusal.status, refusal.headers)
+            area.on_refusal(refusal)
+            return reply({"error": str(refusal), **refusal.details}, refusal.status, refusal.headers)
 
     async def add_headers(request: web.Request, response: web.StreamResponse) -> None:
         for name, value in HEADERS.items():

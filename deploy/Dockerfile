@@ -1,0 +1,24 @@
+# From the repository's root: docker build -f deploy/Dockerfile -t coderung .
+FROM python:3.11-slim-bookworm AS build
+WORKDIR /src
+RUN python -m venv /opt/coderung
+COPY deploy/requirements.txt ./
+RUN /opt/coderung/bin/pip install --no-cache-dir --no-deps -r requirements.txt
+COPY pyproject.toml README.md ./
+COPY worker worker
+COPY plugins/coderung_plugins plugins/coderung_plugins
+# `pip check` fails the build when requirements.txt has fallen behind pyproject.toml.
+RUN /opt/coderung/bin/pip install --no-cache-dir --no-deps . && /opt/coderung/bin/pip check
+
+FROM python:3.11-slim-bookworm
+RUN useradd --uid 10001 --create-home coderung
+COPY --from=build /opt/coderung /opt/coderung
+ENV PATH=/opt/coderung/bin:$PATH
+ENV CODERUNG_HTTP=0.0.0.0:8642
+USER 10001
+WORKDIR /home/coderung
+EXPOSE 8642
+HEALTHCHECK --interval=15s --timeout=10s --start-period=120s \
+    CMD ["python", "-c", "import urllib.request as r; r.urlopen('http://127.0.0.1:8642/healthz', timeout=8)"]
+ENTRYPOINT ["coderung"]
+CMD ["serve"]

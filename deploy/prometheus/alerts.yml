@@ -1,0 +1,107 @@
+groups:
+  - name: coderung
+    rules:
+      - alert: CoderungWorkerDown
+        expr: up{job=~"coderung.*"} == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} does not answer."
+          action: Read the last lines of its log, which say why it stopped, and start it again.
+
+      - alert: CoderungNotReady
+        expr: coderung_ready == 0
+        for: 10m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} cannot code."
+          action: Its /readyz gives the reason, such as no labels yet or a missing plugin.
+
+      - alert: CoderungStalled
+        expr: |
+          max by (job, instance) (coderung_healthy) == 0
+          or
+          sum by (job, instance) (coderung_consumer_lag_messages{topic="descriptions"}) > 0
+            and sum by (job, instance) (rate(coderung_batch_duration_seconds_count[2m])) == 0
+        for: 3m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} is making no progress."
+          action: Read its /healthz and check that Kafka takes writes. A restart loses nothing.
+
+      - alert: CoderungLagging
+        expr: |
+          sum by (job) (coderung_consumer_lag_messages{topic="descriptions"})
+          / (sum by (job) (rate(coderung_results_total[5m])) > 0)
+          > 300
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "Waiting descriptions need another {{ $value | humanizeDuration }} at the present rate."
+          action: Add workers, up to the number of partitions of the descriptions topic.
+
+      # The second half of each of the next three catches what a worker counted before its first scrape.
+      - alert: CoderungDeadLetters
+        expr: |
+          sum by (job, reason) (
+            increase(coderung_dead_letters_total[15m]) > 0
+            or coderung_dead_letters_total unless coderung_dead_letters_total offset 15m
+          ) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "Messages went to the dead letters ({{ $labels.reason }})."
+          action: List them with `coderung dead-letters`, mend the cause and replay them before they expire.
+
+      - alert: CoderungMessagesExpired
+        expr: |
+          sum by (job) (
+            increase(coderung_expired_messages_total[1h]) > 0
+            or coderung_expired_messages_total unless coderung_expired_messages_total offset 1h
+          ) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: Kafka deleted messages before a worker read them.
+          action: Send them again from their source, with `coderung feed`, `code` or `learn`.
+
+      - alert: CoderungSubmissionsRefused
+        expr: |
+          sum by (job, source, outcome) (
+            increase(coderung_submissions_total{outcome!="accepted"}[15m]) > 0
+            or coderung_submissions_total{outcome!="accepted"} unless coderung_submissions_total offset 15m
+          ) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "Webhooks of {{ $labels.source }} were refused ({{ $labels.outcome }})."
+          action: The worker's log gives the reason. Mend it, then `coderung feed` the platform's export.
+
+      # While labels flow, two scrapes see different moments. A worker that differs and stands still is behind.
+      - alert: CoderungModelsDisagree
+        expr: |
+          max by (job) (coderung_model_fingerprint) != min by (job) (coderung_model_fingerprint)
+          and min by (job) (changes(coderung_model_fingerprint[3m])) == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: Workers hold different models, so one text can get different codes.
+          action: Compare their /readyz, releases and plugins, and restart the one that is behind.
+
+      - alert: CoderungAutomationDropping
+        expr: |
+          sum by (job) (rate(coderung_results_total{status="coded"}[1h]))
+          / sum by (job) (rate(coderung_results_total[1h]))
+          < 0.8 * sum by (job) (rate(coderung_results_total{status="coded"}[1d] offset 1h))
+          / sum by (job) (rate(coderung_results_total[1d] offset 1h))
+          and sum by (job) (increase(coderung_results_total[1h])) >= 200
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "Only {{ $value | humanizePercentage }} was coded in the last hour, far less than the day before."
+          action: If unknown words rose too, the input has changed, so work the queue at /review. If not, check `coderung settings`.
+
+      - alert: CoderungAuditBelowTarget
+        expr: max by (job) (coderung_audit_accuracy_high_ratio) < max by (job) (coderung_target_accuracy_ratio)
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "The audit puts the accuracy of coded results at {{ $value | humanizePercentage }} at most, below the target."
+          action: Raise target_accuracy with `coderung settings`, and label recent answers at /review.

@@ -1,0 +1,87 @@
+"""What can be checked of deploy/ without Docker or Grafana."""
+
+import json
+import os
+import re
+import runpy
+import tomllib
+
+import pytest
+import yaml
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+from coderung import config
+from tests.deploy.tools import DASHBOARD, DEPLOY, panels, rules, run
+
+ROOT = DEPLOY.parent
+
+
+def test_the_alert_rules_pass_their_unit_tests():
+    for command in (["check", "config", "prometheus.yml"], ["test", "rules", "alerts.test.yml"]):
+        done = run("promtool", *command, cwd=DEPLOY / "prometheus")
+        assert done.returncode == 0, done.stdout + done.stderr
+
+
+@pytest.mark.parametrize("rule", rules(), ids=lambda rule: rule["alert"])
+def test_an_alert_says_what_to_do_and_is_tested_and_documented(rule):
+    assert rule["annotations"]["action"]
+    assert (
+        f'labels: \'ALERTS{{alertname="{rule["alert"]}"'
+        in (DEPLOY / "prometheus/alerts.test.yml").read_text()
+    )
+    assert f"`{rule['alert']}`" in (ROOT / "docs/metrics.md").read_text()
+
+
+def test_the_dashboard_is_what_grafanas_types_build():
+    built = runpy.run_path(str(DEPLOY / "grafana/dashboard.py"))["build"]()
+    assert json.loads(DASHBOARD.read_text()) == json.loads(built), "run: python deploy/grafana/dashboard.py"
+
+
+def test_every_panel_reads_the_provisioned_data_source():
+    provisioned = yaml.safe_load((DEPLOY / "grafana/provisioning/datasources/prometheus.yml").read_text())
+    used = {panel["datasource"]["uid"] for panel in panels() if panel["type"] != "row"}
+    assert used == {source["uid"] for source in provisioned["datasources"]}
+
+
+def test_the_image_pins_every_dependency_within_its_range():
+    lines = (DEPLOY / "requirements.txt").read_text().splitlines()
+    pins = dict(
+        re.fullmatch(r"([\w.-]+)==(\S+)", line).groups() for line in lines if not line.startswith("#")
+    )
+    for needed in map(
+        Requirement, tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+    ):
+        assert pins.get(canonicalize_name(needed.name), "0") in needed.specifier, needed
+        assert canonicalize_name(needed.name) in pins, "make deploy/requirements.txt anew: see its first line"
+
+
+def compose(**variables):
+    arguments = "--env-file", os.devnull, "-f", DEPLOY / "compose.yaml", "config"
+    return run("docker-compose", *arguments, env={"PATH": os.environ["PATH"], **variables})
+
+
+def test_compose_does_not_start_without_a_password():
+    refused = compose()
+    assert refused.returncode != 0
+    assert "put a password" in refused.stderr
+
+
+def test_compose_publishes_on_loopback_only_and_checks_health():
+    done = compose(GRAFANA_PASSWORD="chosen")
+    assert done.returncode == 0, done.stderr
+    for service in yaml.safe_load((DEPLOY / "compose.yaml").read_text())["services"].values():
+        assert all(port.startswith("127.0.0.1:") for port in service["ports"])
+        assert "healthcheck" in service or "build" in service  # the image has its own
+
+
+def test_the_workers_in_compose_are_scraped_and_have_valid_settings(monkeypatch):
+    services = yaml.safe_load((DEPLOY / "compose.yaml").read_text())["services"]
+    [job] = yaml.safe_load((DEPLOY / "prometheus/prometheus.yml").read_text())["scrape_configs"]
+    assert job["static_configs"][0]["targets"] == [
+        f"{name}:8642" for name in services if "build" in services[name]
+    ]
+    monkeypatch.chdir(DEPLOY)
+    for variable, value in services["worker-1"]["environment"].items():
+        monkeypatch.setenv(variable, value or variable)
+    assert config.load().sources["answers"].token.get_secret_value() == "CODERUNG_SOURCES__ANSWERS__TOKEN"

@@ -1,0 +1,69 @@
+"""`coderung feed`"""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from coderung.cli.options import INPUT, broker_options
+from coderung.cli.progress import progress
+from coderung.errors import InputError
+
+PROBLEMS_SHOWN = 20
+
+
+@click.command()
+@click.argument("file", type=INPUT)
+@click.option("--source", required=True, metavar="NAME", help="A table [sources.NAME] in coderung.toml.")
+@click.option("--encoding", default="utf-8", show_default=True, metavar="NAME", help="The file's encoding.")
+@click.option("--dry-run", is_flag=True, help="Print the descriptions as JSON Lines, and send nothing.")
+@broker_options
+def command(file: Path, source: str, encoding: str, dry_run: bool, flags: dict[str, Any]) -> None:
+    """Submit a survey platform's JSON export.
+
+    It goes through the same source as the platform's webhooks, so its answers get the same ids.
+    """
+    import asyncio
+
+    from coderung import config as configuration
+    from coderung.learning import counted
+    from coderung.web.feed import read_export, send
+
+    config = configuration.load(**flags | ({"format": "json"} if dry_run else {}))
+    place = "standard input" if str(file) == "-" else file
+    try:
+        reading, continues = read_export(config, source, _text(file, encoding))
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from None
+    if reading.unmatched == reading.submissions:
+        raise InputError(f"{place}: nothing was found at {reading.sought}. Check [sources.{source}].")
+
+    if dry_run:
+        for message in reading.messages.values():
+            click.echo(message)
+    else:
+        with progress("Sending", len(reading.messages)) as advance:
+            asyncio.run(send(config, reading.records(), advance))
+
+    done = (
+        f"{counted(len(reading.messages), 'description')} from {counted(reading.submissions, 'submission')}"
+    )
+    click.echo(f"{'Found' if dry_run else 'Sent'} {done}.", err=dry_run)
+    if reading.unmatched:
+        click.echo(f"{counted(reading.unmatched, 'submission')} had nothing at {reading.sought}.", err=True)
+    if continues:
+        click.echo("This is one page of a longer export. Feed the page in its `next` field too.", err=True)
+    if problems := reading.problems:
+        lines = [f"{place}: left out for {counted(len(problems), 'fault')}:", *problems[:PROBLEMS_SHOWN]]
+        raise InputError("\n  ".join(lines + ["..."] * (len(problems) > PROBLEMS_SHOWN)))
+
+
+def _text(file: Path, encoding: str) -> str:
+    with click.open_file(file, "rb") as stream:
+        content: bytes = stream.read()
+    try:
+        return content.decode(encoding).removeprefix("\ufeff")
+    except LookupError:
+        raise click.BadParameter(f'"{encoding}" is not an encoding.', param_hint="--encoding") from None
+    except UnicodeError:
+        raise InputError(f"it is not {encoding} text. Name its encoding with --encoding.") from None

@@ -1,0 +1,111 @@
+"""The OpenAPI description of /v1, served at /openapi.json."""
+
+from importlib.metadata import version
+from typing import Any
+
+from coderung import limits
+from coderung.model.results import STATUSES
+from coderung.web.replies import MAX_BODY_BYTES, MAX_DESCRIPTIONS
+
+Json = dict[str, Any]
+
+
+def document() -> Json:
+    return {
+        "openapi": "3.1.0",
+        "info": {"title": "coderung", "version": version("coderung")},
+        "paths": {"/v1/code": {"post": _CODE}, "/v1/submissions/{source}": {"post": _SUBMISSIONS}},
+        "security": [{"bearer": []}, {"basic": []}, {}],
+        "components": {
+            "schemas": _SCHEMAS,
+            "securitySchemes": {
+                "bearer": {"type": "http", "scheme": "bearer"},
+                "basic": {"type": "http", "scheme": "basic", "description": "The token is the password."},
+            },
+        },
+    }
+
+
+def _named(schema: str) -> Json:
+    return {"$ref": f"#/components/schemas/{schema}"}
+
+
+def _list(items: Json, **more: Any) -> Json:
+    return {"type": "array", "items": items, **more}
+
+
+def _object(required: Json, **optional: Json) -> Json:
+    return {"type": "object", "properties": required | optional, "required": list(required)}
+
+
+def _json(meaning: str, schema: Json) -> Json:
+    return {"description": meaning, "content": {"application/json": {"schema": schema}}}
+
+
+def _refusals(**meanings: str) -> Json:
+    common = {
+        "400": "The body is not JSON in UTF-8.",
+        "401": "The token is missing or wrong.",
+        "403": "The route has no token beyond loopback, or the request comes from another site.",
+        "408": "The body did not arrive in time.",
+        "413": f"The body is larger than {MAX_BODY_BYTES:,} bytes.",
+    }
+    own = {name.removeprefix("status_"): meaning for name, meaning in meanings.items()}
+    return {status: _json(meaning, _named("Error")) for status, meaning in sorted((common | own).items())}
+
+
+_STRING = {"type": "string"}
+_SHARE = {"type": "number", "minimum": 0, "maximum": 1}
+_META = {"description": "Any JSON. It passes through untouched."}
+
+_SCHEMAS = {
+    "Description": _object(
+        {
+            "id": {"type": ["string", "number"], "minLength": 1, "maxLength": limits.MAX_ID_CHARS},
+            "text": _STRING | {"maxLength": limits.MAX_TEXT_CHARS},
+        },
+        meta=_META,
+    ),
+    "Result": _object(
+        {
+            "id": _STRING,
+            "status": {"enum": list(STATUSES)},
+            "code": {"type": ["string", "null"]},
+            "title": {"type": ["string", "null"]},
+            "level": {"type": ["integer", "null"], "minimum": 1},
+            "confidence": _SHARE | {"type": ["number", "null"]},
+            "model": _STRING | {"description": "The model's fingerprint."},
+            "candidates": _list(_object({"code": _STRING, "probability": _SHARE, "reliability": _SHARE})),
+        },
+        meta=_META,
+    ),
+    "Accepted": _object({"ids": _list(_STRING)}),
+    "Error": _object(
+        {"error": _STRING}, ids=_list(_STRING, description="Answers that were taken all the same.")
+    ),
+}
+
+_CODE = {
+    "operationId": "code",
+    "summary": "Code descriptions at once. Nothing is stored.",
+    "requestBody": _json("Descriptions.", _list(_named("Description"), maxItems=MAX_DESCRIPTIONS))
+    | {"required": True},
+    "responses": {"200": _json("Their results, in order.", _list(_named("Result")))}
+    | _refusals(
+        status_422="The body is no list of descriptions, or passes a limit.", status_503="Not ready."
+    ),
+}
+
+_SUBMISSIONS = {
+    "operationId": "submit",
+    "summary": "Send a survey platform's open answers to Kafka. A retry gives the same ids.",
+    "description": "A LimeSurvey source also takes its token in the body, as `api_token`.",
+    "parameters": [{"name": "source", "in": "path", "required": True, "schema": _STRING}],
+    "requestBody": _json("The platform's payload.", {"type": ["object", "array"]}) | {"required": True},
+    "responses": {"202": _json("Kafka has confirmed these descriptions.", _named("Accepted"))}
+    | _refusals(
+        status_404="There is no such source.",
+        status_422="The source found nothing, or some of what it found is faulty.",
+        status_503="Kafka did not confirm. Send it again.",
+    ),
+}

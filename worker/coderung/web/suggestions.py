@@ -1,0 +1,49 @@
+"""POST /v1/code: results at once, for suggestions while a respondent types. Nothing is stored."""
+
+from collections.abc import Callable
+
+from aiohttp import web
+from msgspec import UNSET, Raw
+
+from coderung.model.coder import Coder
+from coderung.stream.messages import BadMessageError
+from coderung.web import openapi
+from coderung.web.access import Area
+from coderung.web.config import WebConfig
+from coderung.web.replies import JSON, MAX_DESCRIPTIONS, Refusal, body, reply
+
+PREFLIGHT = {
+    "Access-Control-Allow-Methods": "POST",
+    "Access-Control-Allow-Headers": "Authorization, Content-Type",
+    "Access-Control-Max-Age": "600",
+}
+
+
+def suggestions(config: WebConfig, coder: Callable[[], Coder]) -> Area:
+    async def code(request: web.Request) -> web.Response:
+        given = await body(request, list[Raw])
+        if len(given) > MAX_DESCRIPTIONS:
+            raise Refusal(413, f"there are {len(given):,} descriptions; the limit is {MAX_DESCRIPTIONS:,}")
+        ids, texts, metas = [], [], []
+        for number, description in enumerate(given, 1):
+            try:
+                key, text, meta = JSON.description(bytes(description))
+            except BadMessageError as error:
+                raise Refusal(422, f"description {number}: {error}") from None
+            ids.append(key)
+            texts.append(text)
+            metas.append(meta or UNSET)
+        return reply(coder().code(texts).rows(ids, metas))
+
+    async def preflight(_: web.Request) -> web.Response:
+        return web.Response(status=204, headers=PREFLIGHT)
+
+    async def describe(_: web.Request) -> web.Response:
+        return reply(openapi.document())
+
+    routes = (
+        web.post("/v1/code", code),
+        web.options("/v1/code", preflight),
+        web.get("/openapi.json", describe),
+    )
+    return Area(routes, config.code_token, "code_token", origins=config.code_origins)
