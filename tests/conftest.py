@@ -5,9 +5,8 @@ import pytest
 
 from coderung.stream.local import LocalKafka
 
-# Compaction and expiry run often enough for a test to wait on them.
+# Expiry runs often enough for a test to wait on them.
 EAGER = {
-    "log.cleaner.backoff.ms": 500,
     "log.retention.check.interval.ms": 1000,
     "log.initial.task.delay.ms": 1000,
 }

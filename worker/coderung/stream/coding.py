@@ -117,7 +117,7 @@ class CodingLoop:
                 session_timeout_ms=SESSION_SECONDS * 1000,
                 heartbeat_interval_ms=500,
                 fetch_max_bytes=8 << 20,
-                metadata_max_age_ms=10_000,
+                metadata_max_age_ms=3_000,
             ) as consumer,
         ):
             offsets = _Offsets(consumer)

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import ssl
 from collections.abc import AsyncIterator, Mapping
-from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from typing import TYPE_CHECKING, Any
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, ConsumerRecord, TopicPartition
@@ -71,10 +71,10 @@ def faust_credentials(config: StreamConfig) -> "CredentialsT | None":
     )
 
 
-def open_producer(config: StreamConfig) -> AbstractAsyncContextManager[AIOKafkaProducer]:
+def open_producer(config: StreamConfig, **options: Any) -> AbstractAsyncContextManager[AIOKafkaProducer]:
     """A producer whose writes are confirmed by every replica that is in sync."""
     # Not idempotent: aiokafka's sequence numbers do not survive a refused write, and a repeat is harmless.
-    return _open(config, AIOKafkaProducer, acks="all")
+    return _open(config, AIOKafkaProducer, acks="all", **options)
 
 
 def open_consumer(config: StreamConfig, **options: Any) -> AbstractAsyncContextManager[AIOKafkaConsumer]:
@@ -108,10 +108,18 @@ async def _open(config: StreamConfig, kind: Any, **options: Any) -> AsyncIterato
     except KafkaError as error:
         raise BrokerError(f"Kafka at {config.broker} failed: {describe(error)}") from error
     finally:
-        # A client says goodbye to the broker, and would wait for one that is gone.
-        with suppress(TimeoutError, KafkaError):
-            async with asyncio.timeout(CLOSE_SECONDS):
-                await (client.close() if kind is AIOKafkaAdminClient else client.stop())
+        await _close(client)
+
+
+async def _close(client: Any) -> None:
+    """In a task of its own: during an outage, aiokafka's goodbye may hang, or raise CancelledError."""
+    closing = asyncio.create_task(
+        client.close() if isinstance(client, AIOKafkaAdminClient) else client.stop()
+    )
+    await asyncio.wait([closing], timeout=CLOSE_SECONDS)
+    closing.cancel()
+    await asyncio.gather(closing, return_exceptions=True)
+    await (client.client if isinstance(client, AIOKafkaProducer) else client._client).close()
 
 
 def describe(error: BaseException) -> str:

@@ -139,7 +139,7 @@ async def waiting(
 
 
 async def replay(config: StreamConfig, reasons: Sequence[Reason] = REASONS) -> tuple[int, list[DeadLetter]]:
-    """Sends the waiting dead letters back where they came from. Gives how many, and those too large for it."""
+    """Sends the waiting dead letters back where they came from. Gives how many, and those too large."""
     topics = Topics(config)
     sources = (topics.descriptions.name, topics.labels.name)
     count, left = 0, []

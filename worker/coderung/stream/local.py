@@ -10,7 +10,7 @@ import sys
 import tempfile
 import time
 import uuid
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Self
@@ -86,6 +86,7 @@ class LocalKafka:
 
     Without `data_dir` its data is temporary, and without `port` it takes a free one. `properties` are added
     to the broker's, and `listeners` adds a port for each further security protocol, such as `SASL_SSL`.
+    `storage_options` are for Kafka's storage tool, which alone can add the first SCRAM users.
     """
 
     def __init__(
@@ -95,6 +96,7 @@ class LocalKafka:
         *,
         properties: Mapping[str, object] | None = None,
         listeners: Mapping[str, int] | None = None,
+        storage_options: Sequence[str] = (),
         mirror: str | None = None,
         java: Path | None = None,
     ) -> None:
@@ -109,6 +111,7 @@ class LocalKafka:
         )
         self.log_file = self.folder / "kafka.log"
         self._ports = {"PLAINTEXT": self.port, **(listeners or {})}
+        self._storage_options = storage_options
         self._mirror = mirror
         self._java = java
         self._guardian: subprocess.Popen[bytes] | None = None
@@ -128,6 +131,11 @@ class LocalKafka:
     def running(self) -> bool:
         return self._guardian is not None and self._guardian.poll() is None
 
+    @property
+    def pid(self) -> int | None:
+        """The process whose only child is the broker's JVM."""
+        return self._guardian.pid if self._guardian else None
+
     def start(self) -> None:
         """Returns once the broker takes requests. After `stop` or `kill`, the data and port are the same."""
         self._claim()
@@ -137,7 +145,7 @@ class LocalKafka:
         self.log_file.write_bytes(b"")
         if not (self.folder / "data" / "meta.properties").exists():
             cluster = base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
-            tool = ["-XX:TieredStopAtLevel=1", "kafka.tools.StorageTool", "format"]
+            tool = ["-XX:TieredStopAtLevel=1", "kafka.tools.StorageTool", "format", *self._storage_options]
             if self._spawn([*java, *tool, f"--cluster-id={cluster}", f"--config={settings}"]).wait():
                 raise self.failure("could not prepare its data folder")
             self.kill()

@@ -1,12 +1,12 @@
 """Writing to Kafka: whole batches, in order, returning only once the broker has confirmed them."""
 
 import asyncio
-import itertools
 import logging
 import random
 from collections import defaultdict
-from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator
 from contextlib import asynccontextmanager
+from typing import TypeVar
 
 from aiokafka import AIOKafkaProducer
 from aiokafka.errors import KafkaError, KafkaTimeoutError, MessageSizeTooLargeError
@@ -23,6 +23,7 @@ log = logging.getLogger(__name__)
 BATCH_BYTES = 900_000
 RETRY_SECONDS = 0.5
 
+T = TypeVar("T")
 Headers = list[tuple[str, bytes | None]]
 Record = tuple[bytes | None, bytes | None]  # key and value
 WholeRecord = tuple[bytes | None, bytes | None, Headers]
@@ -79,7 +80,7 @@ class Publisher:
     async def _spread(
         self, topic: str, records: Iterable[WholeRecord], partition: int | None
     ) -> dict[int, Iterable[WholeRecord]]:
-        numbers: Sequence[int] = range(len(await self._producer.partitions_for(topic)))
+        numbers = range(len(await _retried(topic, lambda: self._producer.partitions_for(topic))))
         if partition is not None or len(numbers) == 1:
             return {(partition or 0) % len(numbers): records}
         groups = defaultdict(list)
@@ -89,19 +90,25 @@ class Publisher:
         return dict(groups)
 
     async def _confirmed(self, topic: str, partition: int, batch: BatchBuilder) -> int:
-        for attempt in itertools.count():
-            try:
-                written = await (await self._producer.send_batch(batch, topic, partition=partition))
-                break
-            except KafkaError as error:
-                if not (error.retriable or isinstance(error, KafkaTimeoutError)):
-                    raise
-                if not attempt:
-                    log.warning(
-                        "Kafka has not taken a write to %s (%s). Trying again.", topic, describe(error)
-                    )
-                await asyncio.sleep(RETRY_SECONDS)
-        return int(written.offset + batch.record_count() - 1)
+        async def write() -> int:
+            written = await (await self._producer.send_batch(batch, topic, partition=partition))
+            return int(written.offset + batch.record_count() - 1)
+
+        return await _retried(topic, write)
+
+
+async def _retried(topic: str, step: Callable[[], Awaitable[T]]) -> T:
+    warned = False
+    while True:
+        try:
+            return await step()
+        except KafkaError as error:
+            if not (error.retriable or isinstance(error, KafkaTimeoutError)):
+                raise
+            if not warned:
+                log.warning("Kafka has not taken a write to %s (%s). Trying again.", topic, describe(error))
+            warned = True
+        await asyncio.sleep(RETRY_SECONDS)
 
 
 def _batches(records: Iterable[WholeRecord], codec: int) -> Iterator[BatchBuilder]:

@@ -1,0 +1,72 @@
+"""Writing to and reading from a real Kafka, for tests that are not asynchronous."""
+
+import asyncio
+import time
+
+from aiokafka.admin import NewTopic
+from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
+
+from coderung.stream.connection import open_admin, read_to_end
+from coderung.stream.publisher import open_publisher
+from coderung.stream.topics import coding_group
+
+
+def eventually(probe, seconds=90):
+    """What `probe` gives, once that is true."""
+    deadline = time.monotonic() + seconds
+    while not (found := probe()):
+        assert time.monotonic() < deadline, f"still {found!r} after {seconds} s"
+        time.sleep(0.1)
+    return found
+
+
+def produce(config, topic, messages, partition=None):
+    """Each message is a value, or a key and a value."""
+
+    async def send():
+        async with open_publisher(config) as publisher:
+            records = (each if isinstance(each, tuple) else (None, each) for each in messages)
+            return await publisher.send(topic, records, partition)
+
+    return asyncio.run(send())
+
+
+def read(config, topic):
+    async def everything():
+        return [record async for records in read_to_end(config, topic) for record in records]
+
+    return asyncio.run(everything())
+
+
+def wait_for(config, topic, count):
+    """The topic's records, once there are at least `count`."""
+    return eventually(lambda: len(records := read(config, topic)) >= count and records)
+
+
+def administer(config, method, *arguments):
+    async def call():
+        async with open_admin(config) as admin:
+            return await getattr(admin, method)(*arguments)
+
+    return asyncio.run(call())
+
+
+def create_topic(config, topic, settings, partitions=1):
+    administer(config, "create_topics", [NewTopic(topic, partitions, 1, topic_configs=settings)])
+
+
+def topic_settings(config, topic):
+    [response] = administer(config, "describe_configs", [ConfigResource(ConfigResourceType.TOPIC, topic)])
+    return {entry[0]: entry[1] for entry in response.resources[0][4]}
+
+
+def set_topic(config, topic, settings):
+    """Replaces all of the topic's own settings."""
+    administer(config, "alter_configs", [ConfigResource(ConfigResourceType.TOPIC, topic, settings)])
+    eventually(lambda: settings.items() <= topic_settings(config, topic).items())
+
+
+def committed(config):
+    """How many descriptions the workers have committed."""
+    offsets = administer(config, "list_consumer_group_offsets", coding_group(config))
+    return sum(each.offset for each in offsets.values())

@@ -1,0 +1,52 @@
+import pytest
+
+from coderung.errors import BrokerError
+from coderung.stream.config import StreamConfig
+from coderung.stream.messages import Codec
+from coderung.stream.submit import code_through_broker
+from tests.stream.kafka import read
+from tests.stream.looping import EXAMPLES, looping, prepared, small_coder
+
+
+@pytest.mark.parametrize("format", ["json", "msgpack"])
+def test_results_come_back_in_order_whatever_the_ids_and_however_often_they_are_written(broker, name, format):
+    config, topics = prepared(broker, name, format=format)
+    coder, texts = small_coder(), [*EXAMPLES, ""] * 500
+    batches = [(["1", "2", "2", "2", "1"] * 500, texts), ([], []), (["2"], ["bread"])]
+
+    def once_more(batch):
+        return [(topics.results.name, *record) for record in batch.encoded(Codec(format))]
+
+    with looping(config, coder, [once_more]):
+        assert list(code_through_broker(config, batches)) == [coder.code(t).rows(ids) for ids, t in batches]
+
+
+def test_a_file_is_read_only_as_fast_as_it_is_coded(broker, name):
+    config, _ = prepared(broker, name)
+    batches = iter([(["1"], ["milk"])] * 100)
+    with looping(config, small_coder()):
+        coded = code_through_broker(config, batches)
+        next(coded)
+        coded.close()
+    assert len(list(batches)) == 98
+
+
+def test_a_row_that_the_workers_refuse_is_an_error_and_not_a_wait(broker, name):
+    config, _ = prepared(broker, name)
+    with (
+        looping(config, small_coder()),
+        pytest.raises(BrokerError, match=r"text 1: it is not JSON.*--format"),
+    ):
+        list(code_through_broker(config.model_copy(update={"format": "msgpack"}), [(["1"], ["milk"])]))
+
+
+def test_nothing_is_sent_when_no_worker_is_coding(broker, name):
+    config, topics = prepared(broker, name)
+    with pytest.raises(BrokerError, match="no worker is coding"):
+        list(code_through_broker(config.model_copy(update={"broker_timeout": 2}), [(["1"], ["milk"])]))
+    assert read(config, topics.descriptions.name) == []
+
+
+def test_a_misspelt_name_is_pointed_out(broker, name):
+    with pytest.raises(BrokerError, match=f"there is no topic {name}.results"):
+        list(code_through_broker(StreamConfig(broker=broker, name=name), []))
