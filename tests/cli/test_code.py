@@ -66,6 +66,13 @@ def test_a_result_keeps_its_column_names_and_the_input_gives_way(folder):
     ]
 
 
+@pytest.mark.parametrize("suffix", ["csv", "xlsx", "parquet", "jsonl"])
+def test_a_column_may_have_any_name(folder, suffix):
+    run(f"code - --text-column * --model m -o out.{suffix}", stdin='{"^a$": 1, "*": "whole milk"}')
+    with tables.open_table(folder / f"out.{suffix}", Layout(("^a$", "*"))) as table:
+        assert table.texts(next(table.batches).frame).to_list() == ["1 whole milk"]
+
+
 def test_a_workbook_keeps_its_values_and_codes_keep_their_zeros(folder):
     row = ("whole milk", 2.5, 3, datetime.datetime(2024, 5, 1, 9), "007")
     write_xlsx(folder / "a.xlsx", Data=[("text", "paid", "pints", "when", "area"), row])

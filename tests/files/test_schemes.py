@@ -210,11 +210,12 @@ def test_flags_may_name_a_column_for_each_level(path):
     ("rows", "message"),
     [
         ("1,,A\n2,,B\n1,,C", r'row 6: code "1" is a duplicate of .*row 4'),
+        ("1,,A\n2,1,B, and more", "row 5: the row has more cells"),
         ("1,,A\n2,7,B", r'row 5: the parent "7" of code "2"'),
         ("1,2,A\n2,1,B\n3,,C", r"row 4: .* cycle.\n.*row 5: .* cycle.$"),
     ],
 )
-def test_duplicates_orphans_and_cycles_are_reported_by_row(path, rows, message):
+def test_duplicates_orphans_cycles_and_split_titles_are_reported_by_row(path, rows, message):
     path.write_text(f"Our scheme\n\ncode,parent,title\n{rows}")
     with pytest.raises(SchemeError, match=message):
         read_scheme(path)

@@ -25,6 +25,7 @@ SAVED = {
     "header case and spaces": delimited([(" TEXT ", "Ｃode\u00a0"), *LABELS]),
     "title rows": 'Text\nExported,2024-05-01\n"Wave 4,\ncoded"\n\n' + CLEAN,
     "empty rows": delimited([*TABLE[:3], (), ("", ""), (" ",), *TABLE[3:], ("", ""), ()]),
+    "two files joined": delimited([*TABLE[:3], TABLE[0], *TABLE[3:]]),
     "extra columns": delimited([("", code, "x", text, "") for text, code in TABLE]),
     "separators after the rows only": delimited([TABLE[0], *((*row, "") for row in LABELS)]),
     "spaces after separators": "code, text\n" + "".join(f"{c}, {delimited([[t]])}" for t, c in LABELS),
@@ -85,7 +86,7 @@ def test_another_encoding_gets_a_message_that_names_its_flag(path, encoding, tex
 
 
 def test_words_that_other_tools_take_for_missing_values_stay_text(tmp_path, path):
-    words = ["NA", "null", "nan", "None", "007", "1e3", "TRUE"]
+    words = ["NA", "null", "nan", "None", "007", "1e3", "TRUE", "#N/A"]
     rows = [["text"], *([word] for word in words)]
     assert texts(write_csv(path, rows)) == texts(write_xlsx(tmp_path / "a.xlsx", Data=rows)) == words
 
@@ -93,6 +94,16 @@ def test_words_that_other_tools_take_for_missing_values_stay_text(tmp_path, path
 def test_a_single_column_keeps_its_commas_and_its_empty_answers(path):
     path.write_text('text\nmilk, 2 pints\n\n"a; b"\n""\n\n\n')
     assert texts(path) == ["milk, 2 pints", "", "a; b", ""]
+
+
+def test_a_stray_quotation_mark_that_swallows_no_row_is_harmless(path):
+    path.write_text('id\ttext\n1\t"Big" mac\n2\t12" pizza\n3\t"milk" \n')
+    assert texts(path) == ["Big mac", '12" pizza', "milk"]
+
+
+def test_an_error_that_a_spreadsheet_left_is_no_code_even_without_a_scheme(path):
+    with pytest.raises(InputError, match='row 3: "#N/A" is a spreadsheet'):
+        read_labelled(write_csv(path, [*TABLE[:2], ("milk", "#N/A")]), Layout(), None)
 
 
 def test_several_text_columns_are_joined(path):

@@ -13,6 +13,7 @@ from coderung.model.settings import PRESETS, Settings
 from coderung.model.setup import Setup
 
 LISTED = 20
+SPREADSHEET_ERRORS = ("#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!", "#NULL!")
 
 
 @dataclass
@@ -48,7 +49,8 @@ class Rows:
         keys = {cell: tidy_key(cell) for cell in set(self.codes)}
         keys |= {cell: cell for cell in keys if scheme is not None and cell in scheme}
         if scheme is None:
-            matches = Matches(mended=without_fractions(set(keys.values())))
+            errors = {key: f'"{key}" is a spreadsheet\'s error, not a code' for key in SPREADSHEET_ERRORS}
+            matches = Matches(without_fractions(set(keys.values()) - errors.keys()), errors)
         else:
             matches = match_codes(set(keys.values()), scheme.index, self.numeric_codes)
         labels, faults = [], []

@@ -12,6 +12,7 @@ from coderung.files.cells import cell_text, match_codes, tidy_key, tidy_text, wi
 from coderung.files.layout import SchemeLayout
 from coderung.files.scheme_columns import CODE, FILLER, Column, Roles, header_row, roles, split_joined
 from coderung.files.sheets import Grid, Records, open_source, quoted
+from coderung.files.tables import RAGGED
 from coderung.model.scheme import Row, Scheme
 
 # Published schemes space their codes with empty rows and notes.
@@ -98,6 +99,9 @@ def _read(name: str | None, place: str, source: Any, first: int, layout: SchemeL
         entries = _across_columns(found, columns)
         how = f"Codes are in the columns {', '.join(map(str, found.codes))}, one for each level"
     else:
+        ragged = [number for number, row in body.items() if any(row[len(header) :])]
+        if ragged and found.title and found.title.at < len(header):
+            raise SchemeError(f"{place}, row {ragged[0]}: {RAGGED}")
         entries, parents = _down_one_column(found, columns)
         how = f"Codes are in the column {found.codes[0]}, {parents}"
     titles = f"Titles are in the column {found.title}." if found.title else "No column of titles was found."

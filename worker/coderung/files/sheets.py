@@ -114,6 +114,13 @@ def _lines(file: BinaryIO, place: str, encoding: str | None, flag: str) -> Itera
 def _delimited(lines: Iterator[str], place: str) -> list[Grid]:
     first = list(islice(lines, HEAD_ROWS))
 
+    taken: list[str] = []
+
+    def noted(source: Iterator[str]) -> Iterator[str]:
+        for line in source:
+            taken.append(line)
+            yield line
+
     def rows(delimiter: str, skip: int, width: int) -> Iterator[list[str]]:
         # A header written as `text, code` shows that spaces after a delimiter are not part of a cell.
         spaced = any(f"{delimiter} " in line for line in first[:skip][-1:])
@@ -122,7 +129,11 @@ def _delimited(lines: Iterator[str], place: str) -> list[Grid]:
             for _ in islice(csv.reader(source, delimiter=delimiter), skip):
                 pass
             delimiter = _NO_DELIMITER if width == 1 else delimiter
-            for row in csv.reader(source, delimiter=delimiter, strict=True, skipinitialspace=spaced):
+            read = partial(csv.reader, delimiter=delimiter, skipinitialspace=spaced)
+            for row in read(noted(source)):
+                if len(taken) > 1:  # a stray quotation mark is harmless, unless it swallows the next rows
+                    next(read(taken, strict=True))
+                taken.clear()
                 number += 1
                 yield row
         except csv.Error:
@@ -169,9 +180,9 @@ def _worksheets(file: BinaryIO, place: str, wanted: str | None) -> list[Grid]:
 
 def _worksheet(book: calamine.CalamineWorkbook, name: str, place: str) -> Grid:
     sheet = book.get_sheet_by_name(name, load_merged_cells=False)
-    cells: list[list[Any]] = sheet.to_python(skip_empty_area=False, empty_as_none=True)
+    rows = sheet.to_python(skip_empty_area=False, preserve_errors=True, empty_as_none=True)
     margin = sheet.start[1] if sheet.start else 0
-    cells = [row[margin:] for row in cells] if margin else cells
+    cells = [[c.value if isinstance(c, calamine.CellError) else c for c in row[margin:]] for row in rows]
     head = [list(map(cell_text, row)) for row in cells[:HEAD_ROWS]]
     place = f'{place}, sheet "{name}"' if len(book.sheet_names) > 1 else place
     return Grid(place, head, lambda skip, _: islice(cells, skip, None), name, len(cells))

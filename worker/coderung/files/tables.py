@@ -89,12 +89,13 @@ def open_table(path: Path, layout: Layout, labelled: bool = False) -> Iterator[T
 
 
 def as_text(column: pl.Series) -> pl.Series:
-    """A column of any type as strings, with "" for a missing value."""
+    """A column of any type as strings, with "" for a missing value. It loses its name."""
+    column = column.alias("")  # Polars would take a name such as * or ^a$ for a pattern
     if column.dtype in (pl.String, pl.Categorical, pl.Enum) or column.dtype.is_integer():
         return column.cast(pl.String).fill_null("")
     if column.dtype == pl.Float32:  # by way of its shortest digits, or 1.1 becomes 1.100000023
         column = column.cast(pl.String).cast(pl.Float64)
-    return pl.Series(column.name, list(map(cell_text, column.to_list())), pl.String)
+    return pl.Series(list(map(cell_text, column.to_list())), dtype=pl.String)
 
 
 def plain(name: str) -> str:
@@ -186,6 +187,9 @@ def _batches(grid: Grid, done: int, names: list[str]) -> Iterator[Batch]:
     rows = grid.rows(done, len(names))
     if len(names) == 1:
         rows = _with_gaps(rows)
+    else:  # files that were joined end to end repeat their header
+        header = grid.head[done - 1]
+        rows = ([] if row == header else row for row in rows)
     while chunk := list(islice(rows, BATCH_ROWS)):
         # The row of Nones gives every column a place, however short the rows are.
         cells = zip_longest(*chunk, [None] * len(names))

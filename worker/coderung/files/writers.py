@@ -46,7 +46,7 @@ def _shielded(texts: pl.Series) -> pl.Series:
     text = pl.first()
     formula = text.str.contains(r"^(\s*[-+=@]|[\t\r])") & ~text.str.contains(r"^-[0-9]+([.,][0-9]+)?$")
     shielded = pl.when(formula).then(pl.lit("'") + text).when(text != "").then(text)
-    return texts.to_frame("text").select(shielded).to_series().alias(texts.name)
+    return texts.to_frame("text").select(shielded).to_series().alias("")
 
 
 def _delimited(file: BinaryIO, separator: str) -> Write:
@@ -59,7 +59,7 @@ def _delimited(file: BinaryIO, separator: str) -> Write:
             file.write(header.write_csv(separator=separator, include_header=False).encode())
             started = True
         cells = pl.DataFrame(
-            [each if each.dtype.is_numeric() else _shielded(as_text(each)) for each in frame]
+            [each.alias("") if each.dtype.is_numeric() else _shielded(as_text(each)) for each in frame]
         )
         file.write(cells.write_csv(separator=separator, include_header=False).encode())
 
@@ -93,7 +93,9 @@ def _parquet(file: BinaryIO, scratch: Path) -> Iterator[Write]:
 
     def write(frame: pl.DataFrame) -> None:
         parts.append(scratch / f"part-{len(parts)}")
-        loose = [as_text(each).replace("", None) for each in frame if each.dtype == pl.Object]
+        loose = [
+            as_text(each).replace("", None).alias(each.name) for each in frame if each.dtype == pl.Object
+        ]
         frame.with_columns(loose).write_parquet(parts[-1], compression="lz4")
 
     yield write
