@@ -40,7 +40,7 @@ SHAPES = {
         "A 01<A 01.1<01 01.11<01.1",
     ),
     "parents by row id": (
-        "id,parent_id,code,name\n7,NULL,A,Of A\n8,7,X1,Of X1\n9,8,X2,Of X2",
+        "id,parent_id,code,name\n6,NULL,,The root\n7,6,A,Of A\n8,7,X1,Of X1\n9,8,X2,Of X2",
         "A X1<A X2<X1",
     ),
     "parents that pandas wrote as floats": (
@@ -100,6 +100,10 @@ SHAPES = {
     "words for codes": (
         "Product code,Parent,Name\nfood,,Of food\nfruit,food,Of fruit",
         "food fruit<food",
+    ),
+    "more cells than headers, and a note of many lines": (
+        'Code,Description\nA,Of A,"It includes:' + "\n- this; that" * 50 + '"\n01,Of 01,More',
+        "A 01<A",
     ),
     "leaves alone": (
         "code,title\n2310,Of 2310\n2311,Of 2311\n5120,Of 5120\n9999,Of 9999",

@@ -1,9 +1,10 @@
 """Reading a classification as its office publishes it."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import chain, islice, zip_longest
 from pathlib import Path
-from typing import Any
+from statistics import multimode
 
 from coderung import limits
 from coderung.errors import InputError, SchemeError
@@ -80,7 +81,9 @@ def _choose(grids: list[Grid], layout: SchemeLayout, path: Path) -> _Sheet:
     return fullest
 
 
-def _read(name: str | None, place: str, source: Any, first: int, layout: SchemeLayout) -> _Sheet:
+def _read(
+    name: str | None, place: str, source: Iterable[Iterable[object]], first: int, layout: SchemeLayout
+) -> _Sheet:
     rows = [[tidy_key(tidy_text(cell_text(cell))) for cell in row] for row in islice(source, _MAX_ROWS + 1)]
     if len(rows) > _MAX_ROWS:
         raise SchemeError(f"{place} is too long: a scheme has at most {limits.MAX_SCHEME_CODES:,} codes.")
@@ -99,8 +102,12 @@ def _read(name: str | None, place: str, source: Any, first: int, layout: SchemeL
         entries = _across_columns(found, columns)
         how = f"Codes are in the columns {', '.join(map(str, found.codes))}, one for each level"
     else:
-        ragged = [number for number, row in body.items() if any(row[len(header) :])]
-        if ragged and found.title and found.title.at < len(header):
+        width = max(len(header), min(multimode(map(len, body.values()))))
+        if (
+            header
+            and found.title
+            and (ragged := [number for number, row in body.items() if any(row[width:])])
+        ):
             raise SchemeError(f"{place}, row {ragged[0]}: {RAGGED}")
         entries, parents = _down_one_column(found, columns)
         how = f"Codes are in the column {found.codes[0]}, {parents}"
@@ -130,7 +137,11 @@ def _down_one_column(found: Roles, columns: list[Column]) -> tuple[list[tuple[in
     if not codes:
         raise SchemeError(f"The column {column} of the scheme holds no codes.")
     if found.parent:
-        parents = _stated([found.parent.cells[index] for index in indices], codes, indices, columns)
+        unique = (other for other in columns if len(set(other.filled)) == len(other.cells))
+        keys = (
+            dict(zip(other.cells, column.cells, strict=True)) for other in unique if other is not found.parent
+        )
+        parents = _stated([found.parent.cells[index] for index in indices], codes, keys)
         how = f"and their parents in {found.parent}"
     else:
         inferred, how = _inferred(
@@ -141,21 +152,14 @@ def _down_one_column(found: Roles, columns: list[Column]) -> tuple[list[tuple[in
     return list(zip(indices, zip(codes, parents, titles, strict=True), strict=True)), how
 
 
-def _stated(
-    cells: list[str], codes: list[str], indices: list[int], columns: list[Column]
-) -> list[str | None]:
-    """The codes that a parent column means. It may have lost its zeros, or refer to a column of row ids."""
+def _stated(cells: list[str], codes: list[str], keys: Iterable[dict[str, str]]) -> list[str | None]:
+    """The codes that a parent column means. It may have lost its zeros, or refer to rows by one of `keys`."""
     known = set(codes)
     named = {cell for cell in cells if cell in known or (cell and cell != "0" and not FILLER.fullmatch(cell))}
     meaning = {cell: cell for cell in named} | match_codes(named, known).mended
     if not known.issuperset(meaning.values()):
-        keys = (
-            dict(zip((column.cells[index] for index in indices), codes, strict=True)) for column in columns
-        )
-        meaning = next(
-            (key for key in keys if len(key) == len(codes) and "" not in key and named < key.keys()), meaning
-        )
-    return [meaning[cell] if cell in named else None for cell in cells]
+        meaning = next((key for key in keys if named < key.keys()), meaning)
+    return [meaning[cell] or None if cell in named else None for cell in cells]
 
 
 def _inferred(codes: list[str], levels: list[str] | None) -> tuple[nesting.Parents, str]:

@@ -151,8 +151,11 @@ def _delimited(lines: Iterator[str], place: str) -> list[Grid]:
             return parsed  # `rows` names the row at fault
         return parsed
 
-    def regularity(grid: Grid) -> int:
-        return max(Counter(len(row) for row in grid.head if len(row) > 1).values(), default=0)
+    def regularity(grid: Grid) -> tuple[bool, int, float]:
+        """The wrong delimiter gives rows of any width, and cuts quoted cells in two."""
+        widths = Counter(len(row) for row in grid.head if len(row) > 1)
+        cut = sum(cell.count('"') % 2 for row in grid.head for cell in row)
+        return bool(widths), -cut, max(widths.values(), default=0) / max(len(grid.head), 1)
 
     grids = [Grid(place, head(delimiter), partial(rows, delimiter)) for delimiter in _DELIMITERS]
     return sorted(grids, key=regularity, reverse=True)
