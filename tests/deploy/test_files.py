@@ -56,20 +56,22 @@ def test_the_image_pins_every_dependency_within_its_range():
         assert canonicalize_name(needed.name) in pins, "make deploy/requirements.txt anew: see its first line"
 
 
-def compose(**variables):
-    arguments = "--env-file", os.devnull, "-f", DEPLOY / "compose.yaml", "config"
-    return run("docker-compose", *arguments, env={"PATH": os.environ["PATH"], **variables})
+def compose(folder, variables):
+    (folder / ".env").write_text(variables)
+    arguments = "--env-file", folder / ".env", "-f", DEPLOY / "compose.yaml", "config"
+    return run("docker-compose", *arguments, env={"PATH": os.environ["PATH"]})
 
 
-def test_compose_does_not_start_without_a_password():
-    refused = compose()
+def test_compose_does_not_start_without_a_password(tmp_path):
+    refused = compose(tmp_path, "")
     assert refused.returncode != 0
     assert "put a password" in refused.stderr
 
 
-def test_compose_publishes_on_loopback_only_and_checks_health():
-    done = compose(GRAFANA_PASSWORD="chosen")
+def test_compose_publishes_on_loopback_only_and_checks_health(tmp_path):
+    done = compose(tmp_path, "GRAFANA_PASSWORD=chosen\nCODERUNG_REVIEW_TOKEN=sesame\n")
     assert done.returncode == 0, done.stderr
+    assert done.stdout.count("CODERUNG_REVIEW_TOKEN: sesame") == 2
     for service in yaml.safe_load((DEPLOY / "compose.yaml").read_text())["services"].values():
         assert all(port.startswith("127.0.0.1:") for port in service["ports"])
         assert "healthcheck" in service or "build" in service  # the image has its own

@@ -9,10 +9,10 @@ from click.testing import CliRunner
 
 from coderung.cli import main
 from coderung.stream.config import StreamConfig
-from coderung.stream.connection import read_to_end
 from coderung.stream.local import LocalKafka, free_port
 from coderung.stream.topics import Topics, ensure
 from coderung.web import intake
+from tests.stream.kafka import read
 from tests.web import payloads
 from tests.web.hosting import Standing, hosted
 
@@ -35,12 +35,9 @@ def webhooks(config, **settings):
 
 
 def written(config):
-    async def read():
-        return [
-            record async for some in read_to_end(config, Topics(config).descriptions.name) for record in some
-        ]
-
-    return sorted((record.key.decode(), record.value) for record in asyncio.run(read()))
+    return sorted(
+        (record.key.decode(), record.value) for record in read(config, Topics(config).descriptions.name)
+    )
 
 
 @pytest.fixture

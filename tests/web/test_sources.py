@@ -132,6 +132,7 @@ def test_a_failing_function_does_not_quote_the_answer():
     ("settings", "problem"),
     [
         ({"text": "purchases/item"}, "needs inner quotes"),
+        ({"text": {"job": ["title", 3]}}, "a list of places"),
         ({"text": "t", "txet": "t"}, "txet"),
         ({"text": "t", "platform": "limesurvey"}, "survey"),
         ({"text": "t", "row_meta": {"a": "a"}}, "need rows"),

@@ -8,7 +8,14 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
-from prometheus_client import CollectorRegistry, Counter, Gauge, Metric, ProcessCollector
+from prometheus_client import (
+    CollectorRegistry,
+    Counter,
+    Gauge,
+    Metric,
+    ProcessCollector,
+    disable_created_metrics,
+)
 from prometheus_client.core import GaugeMetricFamily, HistogramMetricFamily
 from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
@@ -51,6 +58,7 @@ class Metrics(Collector):
     """One worker's metrics, in a registry of their own."""
 
     def __init__(self) -> None:
+        disable_created_metrics()  # type: ignore[no-untyped-call]
         self.registry = registry = CollectorRegistry()
         ProcessCollector(registry=registry)
         registry.register(self)
@@ -159,10 +167,6 @@ class Metrics(Collector):
 
     def submission(self, source: str, outcome: str, count: int = 1) -> None:
         self._submissions.labels(source, outcome).inc(count)
-
-    def backlog(self, items: int) -> None:
-        """The length of the review queue, which is the same on every worker."""
-        self._state["review_backlog_items"] = ("Open items at the review desk.", items)
 
     def audit(self, right: int, total: int, low: float, high: float) -> None:
         """The audit so far, which is the same on every worker. With no decisions there is no accuracy."""

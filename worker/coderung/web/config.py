@@ -1,14 +1,13 @@
 """The process settings for HTTP and the log."""
 
+import re
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, Field, StringConstraints
+from pydantic import AfterValidator, Field
 from yarl import URL
 
 from coderung.stream.config import StreamConfig
 from coderung.web.sources import Source, Token
-
-SourceName = Annotated[str, StringConstraints(pattern=r"^[a-z0-9_-]{1,60}$")]
 
 
 def address(text: str) -> tuple[str, int]:
@@ -31,10 +30,17 @@ def _origin(text: str) -> str:
     return str(url.origin())
 
 
+def _source_name(name: str) -> str:
+    # Lower case, since a variable's name could not tell two that differ in case apart.
+    if not re.fullmatch(r"[a-z0-9_-]{1,60}", name):
+        raise ValueError("name a source with up to 60 of a-z, 0-9, '_' and '-'")
+    return name
+
+
 class WebConfig(StreamConfig):
     http: Annotated[str, AfterValidator(_checked_address)] = "127.0.0.1:8642"
     code_token: Token | None = None
     code_origins: tuple[Annotated[str, AfterValidator(_origin)], ...] = ()
-    sources: dict[SourceName, Source] = Field(default_factory=dict)
+    sources: dict[Annotated[str, AfterValidator(_source_name)], Source] = Field(default_factory=dict)
     log_format: Literal["text", "json"] = "text"
     log_level: Literal["debug", "info", "warning", "error"] = "info"

@@ -37,16 +37,13 @@ class Reading:
     """Submissions that have none of the text fields. One that was left blank has them."""
 
     def __post_init__(self) -> None:
-        text = self.source.text
-        questions = text if isinstance(text, dict) else {"": text}
-        self._questions = {name: [at] if isinstance(at, str) else at for name, at in questions.items()}
         self._platform = PLATFORMS[self.source.platform]
         self._rows = self._bytes = 0
 
     @property
     def sought(self) -> str:
         """Where the texts were looked for."""
-        places = ", ".join(at for parts in self._questions.values() for at in parts)
+        places = ", ".join(at for parts in self.source.text.values() for at in parts)
         return f"{places} in the rows at {self.source.rows}" if self.source.rows else places
 
     def records(self) -> list[tuple[bytes, bytes]]:
@@ -73,7 +70,7 @@ class Reading:
         shared = _fields(source.meta, submission)
         matched = False
         for number, row in enumerate(rows, 1):
-            for question, places in self._questions.items():
+            for question, places in source.text.items():
                 try:
                     text = _text(places, row)
                     matched |= text is not None

@@ -73,7 +73,7 @@ async def serving(
         try:
             await web.TCPSite(runner, host, port).start()
         except OSError as error:
-            reason = os.strerror(error.errno) if (error.errno or 0) > 0 else error.strerror or error
+            reason = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror or error
             raise CoderungError(f"cannot listen on {config.http}: {reason}. Change --http.") from None
         yield str(URL.build(scheme="http", host=host, port=runner.addresses[0][1]))
     finally:
@@ -129,7 +129,7 @@ def application(areas: Sequence[Area], loopback: bool) -> web.Application:
         for name, value in HEADERS.items():
             response.headers.setdefault(name, value)
         area = area_of.get(request.match_info.route.resource, nowhere)
-        if (origin := request.headers.get("Origin")) in area.origins:
+        if (origin := request.headers.get("Origin", "")) in area.origins:
             response.headers["Access-Control-Allow-Origin"] = origin
 
     app = web.Application(middlewares=[guard], client_max_size=MAX_BODY_BYTES + 1)

@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 import jmespath
 from jmespath.exceptions import JMESPathError
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, SecretStr, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, SecretStr, model_validator
 
 
 def _expression(text: str) -> str:
@@ -12,13 +12,21 @@ def _expression(text: str) -> str:
         jmespath.compile(text)
     except JMESPathError:
         raise ValueError(
-            f"{text!r} is not JMESPath. A name with / - or a space needs inner quotes: '\"group/question\"'"
+            f"{text!r} is not JMESPath. A name with more than A-Z, 0-9 and _ needs inner quotes: '\"group/question\"'"
         ) from None
     return text
 
 
+def _questions(given: object) -> dict[str, list[str]]:
+    """Every way to write `text`, as the places to join for each question. A lone question has no name."""
+    table = given if isinstance(given, dict) else {"": given}
+    questions = {name: at if isinstance(at, list) else [at] for name, at in table.items()}
+    if not questions or not all(at and all(isinstance(x, str) for x in at) for at in questions.values()):
+        raise ValueError("write a place in quotes, a list of places, or a table of either")
+    return {name: list(map(_expression, places)) for name, places in questions.items()}
+
+
 Expression = Annotated[str, AfterValidator(_expression)]
-Expressions = Expression | Annotated[list[Expression], Field(min_length=1)]
 Token = Annotated[SecretStr, Field(min_length=1)]
 
 
@@ -32,7 +40,7 @@ class Source(BaseModel):
     id: Expression | None = None
     rows: Expression | None = None
     row_id: Expression | None = None
-    text: Expressions | Annotated[dict[str, Expressions], Field(min_length=1)]
+    text: Annotated[dict[str, list[str]], BeforeValidator(_questions)]
     meta: dict[str, Expression] = {}
     row_meta: dict[str, Expression] = {}
 
