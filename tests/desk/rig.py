@@ -3,17 +3,15 @@
 import asyncio
 import json
 import threading
-import time
 from contextlib import AsyncExitStack
 from types import SimpleNamespace
 from urllib.error import HTTPError
-from urllib.request import Request, urlopen
+from urllib.request import ProxyHandler, Request, build_opener
 
 from msgspec import Raw
 
 from coderung.config import Config
-from coderung.desk.office import alongside
-from coderung.desk.service import Desk
+from coderung.desk.service import Desk, alongside
 from coderung.model.coder import Coder
 from coderung.model.labels import Label
 from coderung.model.scheme import Scheme
@@ -26,7 +24,9 @@ from coderung.stream.metrics import Metrics
 from coderung.stream.publisher import open_publisher
 from coderung.stream.topics import Topics, ensure
 from coderung.web.server import serving
+from tests.stream.kafka import eventually
 
+DIRECT = build_opener(ProxyHandler({}))
 SCHEME = Scheme.of(
     [
         ("1", None, "Food"),
@@ -47,15 +47,6 @@ def small_coder():
     return coder
 
 
-def eventually(probe, seconds=60):
-    """The first true value that `probe` gives."""
-    deadline = time.monotonic() + seconds
-    while not (value := probe()):
-        assert time.monotonic() < deadline, "it did not happen in time"
-        time.sleep(0.05)
-    return value
-
-
 class Client:
     """One coder's page."""
 
@@ -65,7 +56,7 @@ class Client:
     def request(self, path, body=None):
         content = None if body is None else json.dumps(body).encode()
         try:
-            with urlopen(Request(self.url + path, content, self.headers), timeout=120) as response:
+            with DIRECT.open(Request(self.url + path, content, self.headers), timeout=120) as response:
                 return response.status, response.read()
         except HTTPError as error:
             with error:

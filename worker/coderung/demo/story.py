@@ -10,12 +10,12 @@ from aiokafka import AIOKafkaConsumer
 from coderung.demo.sample import Entry, Sample
 from coderung.demo.view import Lesson, View
 from coderung.desk.final import AnyResult
-from coderung.desk.office import alongside
 from coderung.stream.config import StreamConfig
 from coderung.stream.connection import open_consumer, partitions_of
 from coderung.stream.messages import Codec, Description
 from coderung.stream.publisher import Publisher, open_publisher
 from coderung.stream.topics import Topics
+from coderung.stream.worker import first_of
 
 CALM_RATE = 6  # entries a second
 LONGEST_SECONDS = 25  # for a run with a count, which goes faster if it must
@@ -42,15 +42,7 @@ class Story:
         """Returns after `count` results. `check` raises if the worker or Kafka has gone."""
         async with open_publisher(self._config) as publisher, open_consumer(self._config) as consumer:
             consumer.assign(await partitions_of(consumer, self._topics.results.name))
-            async with (
-                alongside(self._write(publisher)) as writing,
-                alongside(self._teach(publisher)) as teaching,
-                alongside(self._read(consumer, check)) as reading,
-            ):
-                done, _ = await asyncio.wait(
-                    [writing, teaching, reading], return_when=asyncio.FIRST_COMPLETED
-                )
-                done.pop().result()
+            await first_of(self._write(publisher), self._teach(publisher), self._read(consumer, check))
 
     async def _write(self, publisher: Publisher) -> None:
         entries = self._sample.entries()

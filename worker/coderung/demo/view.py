@@ -31,7 +31,7 @@ class Lesson(NamedTuple):
 
     def __str__(self) -> str:
         labels = "1 label" if self.labels == 1 else f"{self.labels} labels"
-        return f'"{self.text}": {self.before.status}, then {labels}, then {_outcome(self.after)}'
+        return f'"{self.text}" was {self.before.status}; after {labels} it is {_outcome(self.after)}'
 
 
 class View(Protocol):

@@ -4,8 +4,8 @@ import asyncio
 import logging
 import sqlite3
 import time
-from collections.abc import AsyncIterator, Callable, Coroutine, Iterator, Sequence, Set
-from contextlib import asynccontextmanager, suppress
+from collections.abc import Callable, Coroutine, Iterator, Sequence, Set
+from contextlib import suppress
 from itertools import chain
 from typing import Any
 
@@ -20,6 +20,7 @@ from coderung.model.coder import Coder
 from coderung.stream.config import StreamConfig
 from coderung.stream.metrics import Metrics
 from coderung.stream.publisher import Publisher
+from coderung.stream.worker import first_of
 
 log = logging.getLogger(__name__)
 
@@ -29,17 +30,6 @@ PATIENCE_SECONDS = 1
 AUDIT_EVERY = 5
 MOST_REPEATS = 50
 FORGOTTEN_AT_ONCE = MOST_ROWS // 4  # ids of the greatest length still fit into a record
-
-
-@asynccontextmanager
-async def alongside(work: Coroutine[Any, Any, None]) -> AsyncIterator[asyncio.Task[None]]:
-    """Run `work` as a task for as long as the block does."""
-    task = asyncio.create_task(work)
-    try:
-        yield task
-    finally:
-        task.cancel()
-        await asyncio.gather(task, return_exceptions=True)
 
 
 class Office:
@@ -66,18 +56,20 @@ class Office:
 
     async def run(self) -> None:
         """Ends only by raising, when the ledger cannot be followed."""
-        self._report_audit()
         try:
-            async with alongside(self._keep_queue()):
-                async for record in self._decisions.records():
-                    changed = self.ledger.apply(record)
-                    if self._queue:
-                        self._queue.suspects.update(changed)
-                    if any(self.ledger.history[item][-1].audited is not None for item in changed):
-                        self._report_audit()
+            await first_of(self._follow_ledger(), self._keep_queue())
         finally:
             for errand in self._errands.values():
                 errand.cancel()
+
+    async def _follow_ledger(self) -> None:
+        self._report_audit()
+        async for record in self._decisions.records():
+            changed = self.ledger.apply(record)
+            if self._queue:
+                self._queue.suspects.update(changed)
+            if any(self.ledger.history[item][-1].audited is not None for item in changed):
+                self._report_audit()
 
     def _report_audit(self) -> None:
         audit = self.ledger.audit()
@@ -98,9 +90,10 @@ class Office:
             await self._wanted.wait()
             try:
                 await self._hold_queue()
-            except (CoderungError, sqlite3.Error) as error:
-                # Coding goes on without the desk.
-                self.problem = f"The review queue cannot be read: {error}"
+            except Exception as error:
+                # Coding goes on without the desk. Others' messages may quote an answer.
+                why = error if isinstance(error, CoderungError | sqlite3.Error) else type(error).__name__
+                self.problem = f"The review queue cannot be read: {why}"
                 log.error("%s", self.problem)
                 await asyncio.sleep(SWEEP_SECONDS)
             finally:
@@ -108,23 +101,24 @@ class Office:
                 self._wanted.clear()
 
     async def _hold_queue(self) -> None:
-        """Returns when nobody is looking, or when Kafka has deleted records that the index still holds."""
         topic = queue_topic(self._config).name
         async with open_log(self._config, self._publisher, topic, read_queue) as records:
             queue = self._queue = Queue(records, self.ledger, *await records.bounds())
             self.problem = None
-            async with alongside(queue.follow(self._pressed)) as following:
-                due: set[str] = set()
-                while time.monotonic() - self._last_wanted < IDLE_SECONDS:
-                    if (await asyncio.wait([following], timeout=SWEEP_SECONDS))[0]:
-                        following.result()
-                    if (await records.bounds())[0] > queue.start:
-                        return
-                    # An item waits a round, in which the worker that took the decision usually finishes.
-                    if queue.loaded == 1 and not records.behind:
-                        for item in due:
-                            await self.clerk.settle(queue, item)
-                        due, queue.suspects = queue.suspects, set()
+            await first_of(queue.follow(self._pressed), self._sweep(queue))
+
+    async def _sweep(self, queue: Queue) -> None:
+        """Publish what is owed, until nobody is looking or Kafka has deleted records that the index holds."""
+        due: set[str] = set()
+        while time.monotonic() - self._last_wanted < IDLE_SECONDS:
+            await asyncio.sleep(SWEEP_SECONDS)
+            if (await queue.log.bounds())[0] > queue.start:
+                return
+            # An item waits a round, in which the worker that took the decision usually finishes.
+            if queue.loaded == 1 and not queue.log.behind:
+                for item in due:
+                    await self.clerk.settle(queue, item)
+                due, queue.suspects = queue.suspects, set()
 
     def next_item(
         self, queue: Queue, coder: Coder, session: str, turn: int, passed: Set[str], first: Item | None

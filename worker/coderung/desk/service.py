@@ -2,14 +2,15 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Coroutine, Sequence
 from contextlib import asynccontextmanager
+from typing import Any
 
 from coderung.desk.config import DeskConfig
 from coderung.desk.feed import Feed, Outgoing
 from coderung.desk.ledger import Ledger
 from coderung.desk.log import open_log
-from coderung.desk.office import Office, alongside
+from coderung.desk.office import Office
 from coderung.desk.records import LABEL_PREFIX, ledger_topic, queue_topic, read_ledger
 from coderung.desk.routes import Routes
 from coderung.errors import BrokerError
@@ -17,12 +18,24 @@ from coderung.stream.batch import Batch
 from coderung.stream.metrics import Metrics
 from coderung.stream.publisher import open_publisher
 from coderung.stream.topics import ensure
+from coderung.stream.worker import first_of
 from coderung.web.access import Area
 from coderung.web.server import Worker
 
 # A batch this large has been waiting.
 BACKLOG_BATCH = 500
 PRESSED_SECONDS = 1
+
+
+@asynccontextmanager
+async def alongside(work: Coroutine[Any, Any, None]) -> AsyncIterator[asyncio.Task[None]]:
+    """Run `work` as a task for as long as the block does."""
+    task = asyncio.create_task(work)
+    try:
+        yield task
+    finally:
+        task.cancel()
+        await asyncio.gather(task, return_exceptions=True)
 
 
 class Desk:
@@ -62,9 +75,8 @@ class Desk:
             open_log(config, publisher, ledger_topic(config).name, read_ledger) as decisions,
         ):
             office = Office(config, self._metrics, publisher, decisions, self._ledger, self._pressed)
-            async with alongside(office.run()) as task, alongside(decisions.catch_up()) as reading:
-                done, _ = await asyncio.wait([task, reading], return_when=asyncio.FIRST_COMPLETED)
-                done.pop().result()
+            async with alongside(office.run()) as task:
+                await first_of(decisions.catch_up(), asyncio.shield(task))
                 self._office = office
                 self._routes.open(office, worker)
                 yield task

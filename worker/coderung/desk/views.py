@@ -24,7 +24,10 @@ def item_view(coder: Coder, item: Item) -> View:
         {"code": each.code, "probability": each.probability, "why": _reasons(explanation, each.code)}
         for each in explanation.result.candidates[:MOST_CANDIDATES]
     ]
-    return view | {"status": explanation.result.status, "candidates": candidates}
+    result = explanation.result
+    if result.code is not None and all(result.code != each["code"] for each in candidates):
+        view["broader"] = {"code": result.code, "probability": result.confidence}
+    return view | {"status": result.status, "candidates": candidates}
 
 
 def _reasons(explanation: Explanation, code: str) -> list[View]:

@@ -34,7 +34,7 @@ async function advance(prefer = null) {
     if (next.scheme && next.scheme !== scheme?.version) scheme = new Scheme(await api("scheme"));
     if (ticket !== asked) return;
     $("left").textContent = next.backlog
-      ? `${count(next.backlog.items, "item")} open, covering ${count(next.backlog.answers, "answer")}` +
+      ? `${count(next.backlog.items, "item")} · ${count(next.backlog.answers, "answer")}` +
         (next.backlog.audits ? ` · ${count(next.backlog.audits, "audit")}` : "")
       : "";
     if (next.item) return show(next.item);
@@ -66,7 +66,8 @@ function show(next) {
   );
   $("text").textContent = item.text;
   $("text").classList.toggle("long", item.text.length > 120);
-  $("search").placeholder = item.candidates.length ? "Or type to search the scheme" : "Type a title or a code";
+  const keyed = item.candidates.length && matchMedia("(hover: hover) and (min-width: 36rem)").matches;
+  $("search").placeholder = keyed ? "Press a number, or type a title, or / and a code" : "Type a title or a code";
   endSearch();
   scrollTo(0, 0);
 }
@@ -80,11 +81,11 @@ function endSearch() {
 function list() {
   if (!item) return;
   const searching = query() !== "";
-  choices = searching ? scheme.search(query()) : item.candidates;
+  choices = searching ? scheme.search(query()) : [...item.candidates, item.broader].filter(Boolean);
   $("choices").replaceChildren(...choices.map((choice, at) => row(choice, at, searching)));
   $("search").ariaExpanded = choices.length > 0;
   $("hint").classList.toggle("keys", choices.length > 0);
-  if (!searching) $("hint").textContent = choices.length ? "A number chooses. To search by code, press / first." : "";
+  if (!searching) $("hint").textContent = "";
   else if (choices.length) $("hint").textContent = "↑ ↓ move, Enter chooses, Esc goes back.";
   else $("hint").textContent = "No code or title matches.";
   highlight(searching && choices.length ? 0 : -1);
@@ -97,11 +98,11 @@ function row(choice, at, searching) {
   return el(
     "div",
     { id: `choice-${at}`, className: "choice", role: "option", onclick: () => decide(node) },
-    !searching && el("kbd", {}, String(at + 1)),
+    !searching && el("kbd", {}, choice === item.broader ? "=" : String(at + 1)),
     span(
       "what",
       span("title", span("code", node.code), " ", node.title, node.leaf === false && span("tag", "broader code")),
-      span("place", scheme.place(node.code).join(" › ")),
+      span("place", ...scheme.place(node.code).map((title) => span("", title))),
       choice.why?.length && span("why", ...choice.why.map(reason)),
     ),
     !searching && span("odds", percent(choice.probability), span("bar", bar)),
@@ -197,9 +198,10 @@ function actionFor(event) {
   if (key === "ArrowLeft" && !query()) return undo;
   if (key === "ArrowRight" && !query()) return skip;
   if (typing || key === " ") return null;
-  if (key === "-") return () => decide({ code: null });
+  if (key === "-" && !query()) return () => decide({ code: null });
   if (key === "/") return () => $("search").focus();
-  if (/^[1-5]$/.test(key) && !query() && choices.length) return () => decide(choices[key - 1]);
+  if (key === "=" && !query()) return () => decide(item?.broader);
+  if (/^[1-5]$/.test(key) && !query() && item?.candidates.length) return () => decide(item.candidates[key - 1]);
   if (item && (key.length === 1 || key === "Dead" || key === "Process")) $("search").focus();
   return null;
 }

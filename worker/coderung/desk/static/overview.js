@@ -47,14 +47,15 @@ function showBacklog({ backlog, uncoded, decisions }) {
 function showAudit({ audit: { count: right, total, low, high }, target, audit_rate: rate }) {
   $("accuracy").textContent = total ? percent(right / total) : "–";
   $("target").textContent = `against a target of ${percent(target)}`;
-  let verdict = ["", "The interval spans the target."];
+  let verdict = ["", "Not yet clearly above or below."];
   if (!total) verdict = ["", rate ? "No audit has been decided yet." : "The audit is off."];
   else if (high < target) verdict = ["bad", "Credibly below the target."];
   else if (low >= target) verdict = ["good", "Meets the target."];
   [$("verdict").className, $("verdict").textContent] = verdict;
-  $("interval").textContent =
-    (total ? `${number(right)} of ${number(total)} right; 95% interval ${percent(low)} to ${percent(high)}. ` : "") +
-    `${+(100 * rate).toPrecision(3)}% of coded answers are drawn for a blind check.`;
+  $("interval").textContent = total
+    ? `${number(right)} of ${number(total)} right; 95% interval ${percent(low)} to ${percent(high)}.`
+    : "";
+  $("rate").textContent = `${+(100 * rate).toPrecision(3)}% of coded answers are drawn for a blind check.`;
 }
 
 async function refresh() {
