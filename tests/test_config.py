@@ -37,7 +37,8 @@ def test_an_unknown_setting_is_named_with_its_place(tmp_path, monkeypatch):
     (tmp_path / "coderung.toml").write_text('tnorm = "dombi"')
     monkeypatch.setenv("CODERUNG_BROKR", "a:1")
     assert refusal().splitlines() == [
-        'coderung.toml: "tnorm" is not a setting of a process. A model\'s settings are changed with `coderung settings`.',
+        'coderung.toml: "tnorm" is not a setting of a process. A model\'s settings "
+        "are changed with `coderung settings`.',
         'CODERUNG_BROKR: "brokr" is not a setting of a process. Did you mean "broker"?',
     ]
 
@@ -57,7 +58,7 @@ def test_a_variable_adds_to_a_table_of_the_file(tmp_path, monkeypatch):
     monkeypatch.setenv("CODERUNG_CODE_ORIGINS", '["https://survey.example.org"]')
     config = load()
     assert config.sources["form"].token.get_secret_value() == SECRET
-    assert config.code_origins == ["https://survey.example.org"]
+    assert list(config.code_origins) == ["https://survey.example.org"]
 
 
 @pytest.mark.parametrize("secret", [SECRET, "[1234]", "0123"])

@@ -38,7 +38,7 @@ def descriptions(count, first=0):
 
 @contextmanager
 def looping(config, coder, sinks=()):
-    """Gives `.loop`, `.metric(name)` and `.ended` (a future). `coder` is a Coder, or a function giving one."""
+    """Gives `.loop`, `.metric(name)` and `.ended` (a future). `coder` may be a function that gives one."""
     metrics = Metrics()
     loop = CodingLoop(config, coder if callable(coder) else lambda: coder, metrics, sinks)
     event_loops = []

@@ -17,7 +17,7 @@ MAX_MESSAGE_BYTES = 1_000_000
 MAX_META_DEPTH = 64
 NO_META = Raw()
 
-Reason = Literal["unreadable", "invalid", "too_large", "unknown_code", "plugin_failed", "refused"]
+Reason = Literal["unreadable", "invalid", "too_large", "unknown_code", "plugin_failed"]
 REASONS: tuple[Reason, ...] = get_args(Reason)
 
 # The bytes that can open an array or a map.

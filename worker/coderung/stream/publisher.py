@@ -54,7 +54,7 @@ class Publisher:
         return await self._write(topic, whole, partition, DefaultRecordBatch.CODEC_NONE)
 
     async def forward(self, topic: str, records: Iterable[WholeRecord], partition: int) -> dict[int, int]:
-        """As `send`, for others' messages: with headers, and compressed, since they may have come that way."""
+        """As `send`, for others' messages: with headers, and compressed, as they may have come so."""
         return await self._write(topic, records, partition, DefaultRecordBatch.CODEC_GZIP)
 
     async def _write(

@@ -12,6 +12,7 @@ from typing import Any
 from aiokafka import AIOKafkaConsumer
 from aiokafka.errors import CoordinatorNotAvailableError, GroupAuthorizationFailedError
 from msgspec import UNSET
+from msgspec.structs import asdict
 
 from coderung.errors import BrokerError
 from coderung.model.results import STATUSES, Result
@@ -130,7 +131,7 @@ class _Submission:
                 result = self._codec.decode(record.value, _Received)
                 if result.status in STATUSES:
                     self._awaited.remove(record.key)
-                    self._arrived[record.key] = result
+                    self._arrived[record.key] = Result(**asdict(result))
             elif letter := DeadLetter.read(record):
                 row = int(record.key.removeprefix(self._prefix))
                 advice = " Give the workers' --format." if letter.reason in ("unreadable", "invalid") else ""

@@ -18,8 +18,8 @@ log = logging.getLogger(__name__)
 DAY_MS = 86_400_000
 KAFKA_DEFAULT_BYTES = 1_048_588
 LARGE_BYTES = 32_000_000
-# What a dead letter adds to the message that it holds.
-HEADER_BYTES = 10_000
+# What a dead letter adds to its message: headers, and what gzip adds to bytes that it cannot pack.
+HEADER_BYTES = 50_000
 TOPIC_OVERRIDE = 1  # in DescribeConfigs, the source of a value that was set on the topic itself
 
 
