@@ -37,6 +37,14 @@ def test_codes_that_a_data_frame_read_as_numbers_are_mended_and_reported(model):
     assert 'Took code "310" as "0310" in 1 row.' in learnt.notes
 
 
+def test_without_a_scheme_lost_zeros_are_mended_against_the_codes_in_use():
+    model = Model()
+    model.learn(TEXTS, CODES)
+    model.learn(["hat", "taxi"], ["310.0", "732.0"])
+    model.learn(["kefir", "bus"], [114, "1.10"])
+    assert {label.code for label in model.labels} == {*CODES, "732", "1.10"}
+
+
 def test_a_missing_text_is_unknown_and_the_word_nan_is_not_missing(model):
     model.learn("nan", "0111")
     results = model.code([None, float("nan"), pd.NA, "", "nan"])

@@ -1,11 +1,11 @@
 """From a user's rows to a change in a model: the steps that the library and the commands share."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from coderung.errors import InputError, SettingsError
-from coderung.files.cells import Matches, match_codes, tidy_key, tidy_text, without_fractions
+from coderung.files.cells import match_codes, match_without_scheme, tidy_key, tidy_text
 from coderung.model.coder import Coder
 from coderung.model.labels import Label, label_problem
 from coderung.model.scheme import Scheme
@@ -13,7 +13,6 @@ from coderung.model.settings import PRESETS, Settings
 from coderung.model.setup import Setup
 
 LISTED = 20
-SPREADSHEET_ERRORS = ("#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!", "#NULL!")
 
 
 @dataclass
@@ -44,13 +43,19 @@ class Rows:
     numeric_codes: bool = False
     faults: dict[int, str] = field(default_factory=dict)
 
-    def checked(self, scheme: Scheme | None, skip_invalid: bool, advice: str, empty_texts: bool) -> Labelled:
+    def checked(
+        self,
+        scheme: Scheme | None,
+        in_use: Collection[str],
+        skip_invalid: bool,
+        advice: str,
+        empty_texts: bool,
+    ) -> Labelled:
         """Mend the codes and find the bad rows. Unless these are to be skipped, raise with `advice`."""
         keys = {cell: tidy_key(cell) for cell in set(self.codes)}
         keys |= {cell: cell for cell in keys if scheme is not None and cell in scheme}
         if scheme is None:
-            errors = {key: f'"{key}" is a spreadsheet\'s error, not a code' for key in SPREADSHEET_ERRORS}
-            matches = Matches(without_fractions(set(keys.values()) - errors.keys()), errors)
+            matches = match_without_scheme(set(keys.values()), in_use)
         else:
             matches = match_codes(set(keys.values()), scheme.index, self.numeric_codes)
         labels, faults = [], []

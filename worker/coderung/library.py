@@ -95,7 +95,9 @@ class Model:
         first = self._unnamed + 1 if source is None else 1
         rows.ids = learning.row_ids(rows.ids, source or _UNNAMED, first)
         advice = "Nothing was learnt. Mend them, or leave them out with skip_invalid=True."
-        labelled = rows.checked(tree or self.scheme, skip_invalid, advice, empty_texts=False)
+        labelled = rows.checked(
+            tree or self.scheme, self.coder.scheme.index, skip_invalid, advice, empty_texts=False
+        )
         advice = "Pass replace=True if they are a correction, or another source if they are more data."
         change = learning.plan(self._held, labelled.labels, source, replace, advice)
         learning.apply(self.coder, self._held, change.new, change.retracted, tree)
@@ -135,7 +137,7 @@ class Model:
         rows = _rows(texts, codes, None)
         rows.ids = learning.row_ids(rows.ids, _UNNAMED)
         advice = "Mend them, or leave them out with skip_invalid=True."
-        labelled = rows.checked(self.scheme, skip_invalid, advice, empty_texts=True)
+        labelled = rows.checked(self.scheme, self.coder.scheme.index, skip_invalid, advice, empty_texts=True)
         return evaluate(self.coder, labelled.texts, labelled.codes)
 
     def configure(

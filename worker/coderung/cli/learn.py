@@ -64,7 +64,9 @@ def command(
         before = model.coder()
         settings = learning.chosen_settings(before.setup.settings, preset, changes)
         advice = "Nothing was learnt. Mend them, or leave them out with --skip-invalid."
-        labelled = rows.checked(tree or before.setup.scheme, skip_invalid, advice, empty_texts=False)
+        labelled = rows.checked(
+            tree or before.setup.scheme, before.sizes(), skip_invalid, advice, empty_texts=False
+        )
         if not labelled.labels:
             raise InputError("\n".join(["No row can be used, so nothing was learnt.", *labelled.notes]))
         advice = "Say --replace if this is a corrected file, or --source NAME if it is more data."

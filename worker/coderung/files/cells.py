@@ -16,6 +16,7 @@ _NUMBER = re.compile(r"0*([0-9]+)(?:[.,]([0-9]*?)0*)?")
 # A number as software prints it: no zeros in front, and none behind unless they are its whole fraction.
 _PRINTED = re.compile(r"(?:0|[1-9][0-9]*)(?:[.,](?:0+|[0-9]*[1-9]))?")
 _WHOLE = re.compile(r"[0-9]+[.,]0+")
+_ERRORS = ("#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!", "#NULL!")
 
 
 def cell_text(value: object) -> str:
@@ -78,7 +79,7 @@ def match_codes(written: Collection[str], known: Collection[str], numeric: bool 
     printed = {code for code in written if _PRINTED.fullmatch(code)}
     # 310 beside both 310 and 0310 is plain enough, unless this column shows that it has lost its zeros.
     lossy = numeric or any(code not in known and _essence(code) in alike for code in printed)
-    lossy &= not any(re.match("0[0-9]", code) for code in written)
+    lossy &= not _keeps_zeros(written)
     for code in written:
         meanings = alike.get(_essence(code), [])
         if not code or (code in known and not (lossy and code in printed and len(meanings) > 1)):
@@ -92,6 +93,26 @@ def match_codes(written: Collection[str], known: Collection[str], numeric: bool 
             matches.refused[code] = ""
     _suggest(matches.refused, known)
     return matches
+
+
+def match_without_scheme(written: Collection[str], in_use: Collection[str]) -> Matches:
+    """The same where any new code is valid: only whole numbers are mended, towards the codes `in_use`."""
+    refused = {
+        code: f'"{code}" is a spreadsheet\'s error, not a code.' for code in written if code in _ERRORS
+    }
+    new = [code for code in written if code not in in_use and code not in refused]
+    whole = without_fractions([code for code in written if code not in refused])
+    mended = {code: whole[code] for code in new if code in whole}
+    if not _keeps_zeros(written):
+        padded = {code.lstrip("0"): code for code in in_use if code.isdecimal()} if new else {}
+        for code in new:
+            if (number := whole.get(code, code)) in padded and number not in in_use:
+                mended[code] = padded[number]
+    return Matches(mended, refused)
+
+
+def _keeps_zeros(codes: Iterable[str]) -> bool:
+    return any(re.match("0[0-9]", code) for code in codes)
 
 
 def _suggest(refused: dict[str, str], known: Iterable[str]) -> None:

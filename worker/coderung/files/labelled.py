@@ -1,6 +1,6 @@
 """Reading a table of texts with their codes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from pathlib import Path
 
 import polars as pl
@@ -37,7 +37,16 @@ def read_rows(path: Path, layout: Layout, source: str, advance: Callable[[int], 
     return rows
 
 
-def read_labelled(path: Path, layout: Layout, scheme: Scheme | None, skip_invalid: bool = False) -> Labelled:
-    """A table to measure a model on. An empty text is kept, since a model must answer that too."""
+def read_labelled(
+    path: Path,
+    layout: Layout,
+    scheme: Scheme | None,
+    skip_invalid: bool = False,
+    in_use: Collection[str] = (),
+) -> Labelled:
+    """A table to measure a model on. An empty text is kept, since a model must answer that too.
+
+    Codes are mended against the scheme or, without one, against those that the model has `in_use`.
+    """
     advice = "Mend them, or leave them out with --skip-invalid."
-    return read_rows(path, layout, path.name).checked(scheme, skip_invalid, advice, empty_texts=True)
+    return read_rows(path, layout, path.name).checked(scheme, in_use, skip_invalid, advice, empty_texts=True)
