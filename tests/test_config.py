@@ -37,8 +37,8 @@ def test_an_unknown_setting_is_named_with_its_place(tmp_path, monkeypatch):
     (tmp_path / "coderung.toml").write_text('tnorm = "dombi"')
     monkeypatch.setenv("CODERUNG_BROKR", "a:1")
     assert refusal().splitlines() == [
-        'coderung.toml: "tnorm" is not a setting of a process. A model\'s settings "
-        "are changed with `coderung settings`.',
+        'coderung.toml: "tnorm" is not a setting of a process. '
+        "A model's settings are changed with `coderung settings`.",
         'CODERUNG_BROKR: "brokr" is not a setting of a process. Did you mean "broker"?',
     ]
 

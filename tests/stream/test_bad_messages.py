@@ -130,7 +130,7 @@ def test_each_bad_message_alone_goes_to_the_dead_letters_as_it_was(taught):
             record.value,
             about["coderung.reason"],
         )
-        assert about["stage"] and about["exception.class.name"] and about["exception.message"]
+        assert all(about[name] for name in ("stage", "exception.class.name", "exception.message"))
         assert SECRET not in str(about)
     assert found == expected
 
