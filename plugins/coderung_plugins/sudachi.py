@@ -7,20 +7,23 @@ from typing import Any
 from coderung.errors import PluginError
 from coderung_plugins.text import plain
 
+# Sudachi takes 49,149 bytes at a time, which a text can pass once it is normalised.
+_PIECE = 10_000
+
 
 def sudachi(texts: Sequence[str], mode: str = "A") -> list[str]:
     """Japanese words in their normalised spelling, from short units (mode A) to whole compounds (C)."""
     if mode not in ("A", "B", "C"):
         raise PluginError(f'tokenizer.mode is "{mode}". It takes A, B or C')
     # A Sudachi tokenizer may not be shared between threads, and is cheap to make.
-    tokenize = _dictionary().create(mode).tokenize
+    tokenize = _dictionary().tokenizer(mode).tokenize
 
     def words(text: str) -> str:
-        morphemes = tokenize(plain(text))
+        morphemes = (each for at in range(0, len(text), _PIECE) for each in tokenize(text[at : at + _PIECE]))
         found = (each.normalized_form() for each in morphemes if any(map(str.isalnum, each.surface())))
         return " ".join(found).casefold()
 
-    return [words(text) for text in texts]
+    return [words(plain(text)) for text in texts]
 
 
 @cache

@@ -34,7 +34,7 @@ _FEATURES = (
     [0.25] * 4,
 )
 # Each walk is the probability of its node at each level.
-_WALKS = ([1.0, 1.0, 1.0], [0.99, 0.9, 0.4], [0.97, 0.96], [0.6, 0.3, 0.1], [0.2], [])
+_WALKS: list[list[float]] = [[1.0, 1.0, 1.0], [0.99, 0.9, 0.4], [0.97, 0.96], [0.6, 0.3, 0.1], [0.2], []]
 
 
 class _UnusableError(Exception):

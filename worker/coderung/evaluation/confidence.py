@@ -42,7 +42,7 @@ def automation(probability: NDArray[np.float64], right: NDArray[np.bool_], rows:
     """Accuracy against the share of `rows` coded, as the threshold falls."""
     thresholds, group, sizes = np.unique(-probability, return_inverse=True, return_counts=True)
     accepted, hits = np.cumsum(sizes), np.cumsum(np.bincount(group, weights=right))
-    steps = np.linspace(0, len(probability), _CURVE_POINTS + 1)[1:] if len(probability) else []
+    steps = np.linspace(len(probability), 0, min(_CURVE_POINTS, len(probability)), endpoint=False)
     return [
         Point(float(-thresholds[at]), float(accepted[at] / rows), float(hits[at] / accepted[at]))
         for at in np.unique(np.searchsorted(accepted, steps))
