@@ -10,17 +10,16 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from coderung.config import FILE_VARIABLE, PREFIX, load
+from coderung.config import FILE_VARIABLE, PREFIX, Config, load
 from coderung.demo.sample import Sample
 from coderung.demo.story import Story
 from coderung.demo.view import open_view
 from coderung.errors import CoderungError
 from coderung.stream import guardian
-from coderung.stream.config import StreamConfig
 from coderung.stream.live import LiveModel
 from coderung.stream.local import HOST, LocalKafka, free_port
 from coderung.stream.topics import Topics, ensure
-from coderung.web.config import WebConfig, address
+from coderung.web.config import address
 
 START_SECONDS = 300
 # Higher than the default, so that a visitor to the desk soon meets an audit.
@@ -33,9 +32,9 @@ def run(count: int | None) -> None:
         _say("Starting a local Kafka...")
         kafka = stack.enter_context(LocalKafka(mirror=load().maven_mirror))
         # None of the user's settings: they may name a real cluster, its tokens and its webhooks.
-        config = StreamConfig(broker=kafka.address)
+        config = Config.model_validate({"broker": kafka.address})
         _say("Starting a worker...")
-        worker = stack.enter_context(_worker(kafka.address, kafka.folder / "worker.log"))
+        worker = stack.enter_context(_worker(config, kafka.folder / "worker.log"))
         asyncio.run(ensure(config, *Topics(config).all))
         worker.wait_until_listening()
         _say(f"Learning {len(sample.labels):,} labelled diary entries...")
@@ -78,8 +77,8 @@ class _Worker:
 
 
 @contextmanager
-def _worker(broker: str, log: Path) -> Iterator[_Worker]:
-    port = _http_port()
+def _worker(config: Config, log: Path) -> Iterator[_Worker]:
+    port, broker = _free(address(config.http)[1]), str(config.broker)
     environment = {name: value for name, value in os.environ.items() if not name.startswith(PREFIX)}
     environment |= {FILE_VARIABLE: os.devnull, f"{PREFIX}AUDIT_RATE": str(AUDIT_RATE)}
     serve = [sys.executable, "-P", "-m", "coderung", "serve", "--broker", broker, "--http", f"{HOST}:{port}"]
@@ -98,9 +97,8 @@ def _worker(broker: str, log: Path) -> Iterator[_Worker]:
         process.communicate(b"kill\n")
 
 
-def _http_port() -> int:
-    """The usual port, unless it is taken."""
-    _, port = address(WebConfig().http)
+def _free(port: int) -> int:
+    """That port, unless it is taken."""
     try:
         socket.create_server((HOST, port)).close()
     except OSError:

@@ -17,7 +17,7 @@ from coderung.stream.publisher import Publisher, open_publisher
 from coderung.stream.topics import Topics
 from coderung.stream.worker import first_of
 
-CALM_RATE = 6  # entries a second
+CALM_RATE = 4  # entries a second
 LONGEST_SECONDS = 25  # for a run with a count, which goes faster if it must
 TICK_SECONDS = 0.1
 LEARN_SECONDS = 1.5
@@ -104,7 +104,7 @@ class Story:
 
     async def _ask(self, publisher: Publisher, entry: Entry) -> AnyResult:
         id = self._next_id()
-        waiter = self._awaited[id] = asyncio.get_running_loop().create_future()
+        waiter = self._awaited[id] = asyncio.Future[AnyResult]()
         await self._submit(publisher, {id: entry})
         return await waiter
 

@@ -17,7 +17,7 @@ from coderung.stream.topics import Topics
 
 PAGE_ROWS = 10_000
 MOST_META_COLUMNS = 200
-COLUMNS = {
+COLUMNS: dict[str, Any] = {
     "id": str,
     "status": str,
     "code": str,
@@ -28,7 +28,7 @@ COLUMNS = {
     "at": str,
     "model": str,
 }
-CANDIDATE_COLUMNS = {"candidate": str, "probability": float, "reliability": float}
+CANDIDATE_COLUMNS: dict[str, Any] = {"candidate": str, "probability": float, "reliability": float}
 
 # A decision that stands comes first, then the latest automatic result. An undo only stands in for that.
 FINAL = """

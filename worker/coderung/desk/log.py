@@ -1,9 +1,9 @@
 """Reading and writing one of the desk's topics."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
-from typing import Generic
+from typing import Any, Generic
 
 from aiokafka import AIOKafkaConsumer
 from aiokafka.errors import KafkaError
@@ -19,10 +19,16 @@ class Log(Generic[R]):
     """A topic of one partition, read from its start by one task while others append to it."""
 
     def __init__(
-        self, consumer: AIOKafkaConsumer, publisher: Publisher, read: Reader[R], timeout: float
+        self,
+        consumer: AIOKafkaConsumer,
+        asker: AIOKafkaConsumer,
+        publisher: Publisher,
+        read: Reader[R],
+        timeout: float,
     ) -> None:
         [self._partition] = consumer.assignment()
         self._consumer = consumer
+        self._asker = asker
         self._publisher = publisher
         self._read = read
         self._timeout = timeout
@@ -48,14 +54,19 @@ class Log(Generic[R]):
     def behind(self) -> bool:
         return self.position < (self._consumer.highwater(self._partition) or 0)
 
-    async def bounds(self) -> tuple[int, int]:
-        """The first offset that the topic still holds, and the one that it will write next."""
+    async def start(self) -> int:
+        """The first offset that the topic still holds."""
+        return await self._offset(self._asker.beginning_offsets)
+
+    async def end(self) -> int:
+        """The offset that the topic will write next."""
+        return await self._offset(self._asker.end_offsets)
+
+    async def _offset(self, ask: Callable[..., Any]) -> int:
         try:
-            starts = await self._consumer.beginning_offsets([self._partition])
-            ends = await self._consumer.end_offsets([self._partition])
+            return int((await ask([self._partition]))[self._partition])
         except KafkaError as error:
-            raise BrokerError(f"Kafka did not say where {self._partition.topic} ends.") from error
-        return starts[self._partition], ends[self._partition]
+            raise BrokerError(f"Kafka did not give the offsets of {self._partition.topic}.") from error
 
     async def append(self, record: Record) -> int:
         """Returns the offset after the record, once Kafka has confirmed it."""
@@ -72,13 +83,14 @@ class Log(Generic[R]):
                 raise BrokerError(f"{self._partition.topic} is not being read.") from None
 
     async def catch_up(self) -> None:
-        await self.reach((await self.bounds())[1])
+        await self.reach(await self.end())
 
 
 @asynccontextmanager
 async def open_log(
     config: StreamConfig, publisher: Publisher, topic: str, read: Reader[R]
 ) -> AsyncIterator[Log[R]]:
-    async with open_consumer(config) as consumer:
+    # A question on the reader's own connection would wait half a second behind its fetch.
+    async with open_consumer(config) as consumer, open_consumer(config) as asker:
         consumer.assign(await partitions_of(consumer, topic))
-        yield Log(consumer, publisher, read, config.broker_timeout)
+        yield Log(consumer, asker, publisher, read, config.broker_timeout)

@@ -103,7 +103,7 @@ class Office:
     async def _hold_queue(self) -> None:
         topic = queue_topic(self._config).name
         async with open_log(self._config, self._publisher, topic, read_queue) as records:
-            queue = self._queue = Queue(records, self.ledger, *await records.bounds())
+            queue = self._queue = Queue(records, self.ledger, await records.start(), await records.end())
             self.problem = None
             await first_of(queue.follow(self._pressed), self._sweep(queue))
 
@@ -112,7 +112,7 @@ class Office:
         due: set[str] = set()
         while time.monotonic() - self._last_wanted < IDLE_SECONDS:
             await asyncio.sleep(SWEEP_SECONDS)
-            if (await queue.log.bounds())[0] > queue.start:
+            if await queue.log.start() > queue.start:
                 return
             # An item waits a round, in which the worker that took the decision usually finishes.
             if queue.loaded == 1 and not queue.log.behind:

@@ -1,7 +1,7 @@
 """The results that decisions and undos add to the results topic."""
 
 from msgspec import UNSET, Raw
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from coderung.desk.records import Decision, Recipient
 from coderung.model.results import Result
@@ -43,5 +43,5 @@ def reviewed(decision: Decision, recipient: Recipient) -> Reviewed:
 
 def undone(decision: Decision, recipient: Recipient) -> Undone:
     id, _, meta = recipient
-    fields = asdict(decision.automatic) | {"id": id, "meta": Raw(meta) if meta else UNSET}
-    return Undone(**fields, undoes=decision.id)
+    result = replace(decision.automatic, id=id, meta=Raw(meta) if meta else UNSET)
+    return Undone(**asdict(result), undoes=decision.id)
