@@ -97,7 +97,7 @@ def test_the_screen_fits_the_terminal_and_keeps_its_height(width, height):
 
     screen = Screen("http://127.0.0.1:8642/review", "127.0.0.1:9092")
     empty = lines()
-    result = AnyResult("h1-1", "coded", "01.1", "A long title " * 20, 2, 0.99, "model", [])
+    result = AnyResult("coded", "01.1", "A long title " * 20, 2, 0.99, "model", [], id="h1-1")
     for _ in range(50):
         screen.result("[bold]a long entry " * 10, result)
         screen.lesson(Lesson("an entry", result, 1, result))

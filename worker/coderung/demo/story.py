@@ -18,7 +18,7 @@ from coderung.stream.topics import Topics
 from coderung.stream.worker import first_of
 
 CALM_RATE = 4  # entries a second
-LONGEST_SECONDS = 25  # for a run with a count, which goes faster if it must
+LONGEST_SECONDS = 20  # for a run with a count, which goes faster if it must
 TICK_SECONDS = 0.1
 LEARN_SECONDS = 1.5
 BETWEEN_LESSONS_SECONDS = 12

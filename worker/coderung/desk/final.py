@@ -9,7 +9,7 @@ import msgspec
 import polars as pl
 
 from coderung.errors import InputError
-from coderung.model.results import Candidate
+from coderung.model.results import Result
 from coderung.stream.config import StreamConfig
 from coderung.stream.connection import read_to_end
 from coderung.stream.messages import BadMessageError, Codec
@@ -45,17 +45,10 @@ SELECT value FROM (
 """
 
 
-class AnyResult(msgspec.Struct, gc=False):
+class AnyResult(Result, kw_only=True):
     """An automatic result, a decision or an undo."""
 
     id: str
-    status: str
-    code: str | None
-    title: str | None
-    level: int | None
-    confidence: float | None
-    model: str
-    candidates: list[Candidate]
     meta: Any = None
     by: str | None = None
     at: str | None = None
