@@ -3,13 +3,13 @@
 import argparse
 import functools
 import statistics
-import time
 
 import numpy as np
 import polars
 
 from coderung import Model, limits
 from tests.benchmarks import peers, processes
+from tests.benchmarks.accuracy import timed
 from tests.benchmarks.datasets import Dataset, scratch
 from tests.benchmarks.generated import Survey
 from tests.benchmarks.printing import machine, one_core, table
@@ -31,9 +31,7 @@ def register_tokenizers(register):
 
 
 def seconds(function, *arguments):
-    started = time.perf_counter()
-    function(*arguments)
-    return time.perf_counter() - started
+    return timed(function, *arguments)[1]
 
 
 def rates(texts, *coders):

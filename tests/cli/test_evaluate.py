@@ -76,6 +76,16 @@ def test_a_code_outside_the_scheme_is_named_by_row_unless_skipped(tmp_path):
     assert json.loads(run("evaluate test.csv --model m --skip-invalid --json").stdout)["rows"] == 1
 
 
+def test_a_code_that_lost_its_zero_is_not_marked_wrong(tmp_path):
+    model = Model(preset="paper")
+    model.learn(["soldier"], ["0310"])
+    model.save("m")
+    write_csv(tmp_path / "test.csv", [("text", "code"), ("soldier", "310")])
+    assert (
+        json.loads(run("evaluate test.csv --model m --json").stdout)["candidates"][0]["right"]["share"] == 1
+    )
+
+
 def test_compare_ranks_a_plugins_part_and_names_a_lawless_one():
     with plugged_in("weights", WEIGHTS):
         trials = json.loads(run("evaluate test.csv --model m --compare --json").stdout)["comparison"]

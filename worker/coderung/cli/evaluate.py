@@ -48,7 +48,7 @@ def command(
     # The report's path is tried first, so that a bad one costs no work.
     with replacing(report, inputs=[file, model]) if report else nullcontext() as draft:
         coder = load(model)
-        rows = read_labelled(file, layout, coder.setup.scheme, skip_invalid=skip_invalid)
+        rows = read_labelled(file, layout, coder.setup.scheme, skip_invalid, in_use=coder.sizes())
         for note in rows.notes:
             click.echo(note, err=True)
         with progress("Coding"):

@@ -1,15 +1,17 @@
 """Tables for people to read on a terminal."""
 
+import re
 from collections.abc import Iterable, Sequence
 
 import click
 
 _PIPE_WIDTH = 160
+_CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]")
 
 
 def printable(text: str) -> str:
     """The text on one line, with nothing that a terminal would obey."""
-    return "".join(each if each.isprintable() else " " for each in text)
+    return _CONTROLS.sub(" ", text)
 
 
 def print_table(
