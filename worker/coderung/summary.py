@@ -49,7 +49,7 @@ def of_model(coder: Coder, name: object) -> list[str]:
     if settings.selector != "confident":
         return [*lines, f'The selector "{settings.selector}" does not hold results to a target accuracy.']
     target = f"{settings.target_accuracy * 100:g}%"
-    coded, partial = coder.setup.fit.outlook(settings.target_accuracy)
+    coded, partial = coder.setup.fit.coded, coder.setup.fit.partial
     coarser = f"{partial:.0%} to a coarser code"
     if coded:
         return [

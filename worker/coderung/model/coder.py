@@ -1,39 +1,53 @@
 """The engine behind the library, the commands and the workers."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+import dataclasses
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from itertools import chain
 from typing import Any
 
+import msgspec
 import numpy as np
 import xxhash
 
 from coderung import limits
 from coderung.errors import InputError, SchemeError
-from coderung.model import features, paper
-from coderung.model.counts import Counts
-from coderung.model.explanation import Explanation, Feature, Level, Vote
+from coderung.model import explaining, features, fitting
+from coderung.model.counts import Counts, tally_of
+from coderung.model.deciding import decide
+from coderung.model.explanation import Explanation
+from coderung.model.fit import Fit, profile_of
 from coderung.model.labels import Label, Labels
-from coderung.model.parts import Parts, Paths
-from coderung.model.ranking import rank
-from coderung.model.reliability import reliability
-from coderung.model.results import CODED, PARTIAL, REVIEW, UNKNOWN, Results
+from coderung.model.meaning import Meaning, OpenStore
+from coderung.model.parts import Parts
+from coderung.model.results import Results
 from coderung.model.scheme import Scheme
-from coderung.model.scored import Matches, ScoredRows
-from coderung.model.settings import Settings
-from coderung.model.setup import Fit, Setup, signature
+from coderung.model.scorer import Scorer
+from coderung.model.settings import NO_EMBEDDER, Settings
+from coderung.model.setup import Setup, signature
 from coderung.model.tally import Tally
 
 KEEP: Any = object()
+# Batches are cut to sizes whose arrays stay in the processor's cache.
+_CODED_AT_ONCE = 1024
+_COUNTED_AT_ONCE = 1 << 16
+_EARLIER_FITS = 4
 
 
 class Coder:
-    def __init__(self, setup: Setup | None = None) -> None:
-        self.setup = setup or Setup.initial()
-        self._parts = Parts(self.setup.settings)
-        self.signature = signature(self.setup.settings, self._parts)
-        self.scheme = self.setup.scheme or Scheme.of([])
-        self._labels, self._counts, self._scored = Labels(), Counts(), ScoredRows()
-        self._stamp = self.setup.to_bytes()
+    """Labels, their counts and a setup. Use it from one thread at a time.
+
+    `store` opens the place where labels' sentence vectors are kept, for models that have an embedder.
+    """
+
+    def __init__(self, setup: Setup | None = None, store: OpenStore | None = None) -> None:
+        self._store = store
+        self._labels = Labels()
+        self._titles = Tally()
+        self._source: object = None
+        self._meaning: Meaning | None = None
+        self.signature = ""
+        self.adopt(setup or Setup.initial())
 
     def __len__(self) -> int:
         return len(self._labels)
@@ -42,169 +56,214 @@ class Coder:
         return list(self._labels)
 
     def sizes(self) -> dict[str, int]:
+        """How many labels each code has, for those that have any."""
         return dict(self._labels.sizes)
 
     @property
+    def scheme(self) -> Scheme:
+        """The setup's scheme, or else a single level of the codes in use."""
+        return self._counts.scheme
+
+    @property
     def rows(self) -> int:
+        """How many features have counts."""
         return self._counts.rows
 
     @property
     def fingerprint(self) -> str:
-        return xxhash.xxh3_64_hexdigest(self._stamp + self._labels.digest.to_bytes(16))
+        """Coders with equal fingerprints give equal results."""
+        return xxhash.xxh3_64_hexdigest(f"{self.setup.digest} {self._labels.digest}".encode())
 
     @property
     def due(self) -> bool:
-        fit = self.setup.fit
-        return len(self) > 0 and (not fit.fitted or abs(len(self) - fit.labels) > 0.1 * fit.labels)
+        """Whether the labels have changed enough to be worth a new fit."""
+        return len(self) > 0 and not self.setup.fit.serves(self.setup.basis, profile_of(self._labels.sizes))
 
     def count(self, labels: Sequence[Label]) -> Tally:
-        found = features.extract(self._parts.tokenize([label.text for label in labels]))
-        return Tally.of(found.keys, np.diff(found.starts), [label.code for label in labels])
+        """The counts that some labels would add."""
+        return _count(self._parts, [(label.text, label.code) for label in labels], features.OF_LABELS)
 
     def tally(self) -> Tally:
-        return self._counts.tally(self.scheme)
+        """The counts of all labels."""
+        return self._counts.tally() - self._titles
 
     def update(
         self, added: Sequence[Label], removed: Sequence[Label] = (), tally: Tally | None = None
     ) -> None:
+        """Learn and forget labels, all or nothing. `tally` is their net counts, if those are at hand."""
         if tally is None:
-            tally = self.count(added) - self.count(removed)
-        if new := {label.code for label in added} - self.scheme.index.keys():
+            tally = self.count(added) - self.count(removed) if removed else self.count(added)
+        change = Counter([label.code for label in added])
+        if new := {code for code in chain(change, tally.codes) if code not in self.scheme}:
             if self.setup.scheme is not None:
                 raise InputError(f'code "{min(new)}" is not in the scheme.')
-            self._move(Scheme.of((code, None, "") for code in [*self.scheme.codes, *new]))
-        classes = len(self._labels.sizes)
+            self._renumber(_flat([*self.scheme.codes, *new]))
         self._labels.change(added, removed)
-        self._counts.add(tally, self.scheme)
-        if classes != len(self._labels.sizes):
-            self._move(self.scheme)
-
-    def _move(self, scheme: Scheme) -> None:
-        self._counts.renumber(self.scheme, scheme)
-        self.scheme, self._scored = scheme, ScoredRows()
-        self._counts.slots["scored"] = 0
-
-    def _check(self, scheme: Scheme | None) -> None:
-        if scheme is not None and (lost := sorted(self._labels.sizes.keys() - scheme.index.keys())):
-            raise SchemeError(f"the new scheme drops codes that have labels: {', '.join(lost)}.")
+        self._counts.add(tally)
+        change.subtract([label.code for label in removed])
+        sizes = self._scorer.sizes.copy()
+        sizes[[self.scheme.index[code] for code in change]] += list(change.values())
+        self._scorer.resize(sizes)
+        if self.setup.scheme is None and len(self.scheme) > len(self._labels.sizes):
+            self._renumber(_flat(self._labels.sizes))
+        if self._meaning:
+            self._meaning.change(((label.text, label.code) for label in added), 1)
+            self._meaning.change(((label.text, label.code) for label in removed), -1)
+        if removed and self._store:
+            self._store({}).drop(list({label.text for label in removed} - {label.text for label in added}))
 
     def adopt(self, setup: Setup) -> None:
+        """Change scheme, settings and fit. Under another tokenizer the labels are counted again."""
         self._check(setup.scheme)
-        parts, old = Parts(setup.settings), self.signature
-        self.setup, self._parts, self.signature = setup, parts, signature(setup.settings, parts)
-        self._stamp = setup.to_bytes()
-        self._move(setup.scheme or Scheme.of((code, None, "") for code in self._labels.sizes))
-        if old != self.signature:
-            self._counts = Counts()
-            self._counts.add(self.count(self.labels()), self.scheme)
+        settings, parts = setup.settings, Parts(setup.settings)
+        mark, scheme = signature(settings, parts), setup.scheme or _flat(self._labels.sizes)
+        source = _source(mark, setup)
+        if source != self._source:
+            titles = _titles(setup)
+            of_titles = _count(parts, titles, features.OF_TITLES)
+            if mark != self.signature:
+                counts = Counts(scheme)
+                counts.add(
+                    _count(parts, [(label.text, label.code) for label in self._labels], features.OF_LABELS)
+                )
+                self._counts = counts
+            else:
+                self._counts.add(-self._titles)
+                self._counts.renumber(scheme)
+            self._counts.add(of_titles)
+            self._titles, self._meaning = of_titles, None
+            if settings.embedder != NO_EMBEDDER and settings.scorer == "learnt":
+                chosen = {"embedder": settings.embedder, **settings.of("embedder")}
+                self._meaning = Meaning(parts, self._store(chosen) if self._store else None)
+                self._meaning.change(titles, 1, titles=True)
+                self._meaning.change(((label.text, label.code) for label in self._labels), 1)
+        self.setup, self.signature, self._parts, self._source = setup, mark, parts, source
+        self._rescore()
+
+    def keeps_counts(self, setup: Setup) -> bool:
+        """Whether adopting this setup is quick, as it leaves counts and sentence vectors as they are."""
+        return _source(setup.signature, setup) == self._source
 
     def fitting(
         self, scheme: Scheme | None = KEEP, settings: Settings = KEEP, force: bool = True
     ) -> Callable[[], Setup]:
+        """A job that gives the setup fitted to the labels as they are now. It may run in another thread.
+
+        Without `force`, an earlier fit under those settings is used again if the labels have changed little.
+        """
         scheme = self.setup.scheme if scheme is KEEP else scheme
         self._check(scheme)
         setup = Setup.initial(scheme, self.setup.settings if settings is KEEP else settings)
-        fit = Fit(True, len(self), 0.5, 0.1)
-        return lambda: replace(setup, fit=fit)
+        profile = profile_of(self._labels.sizes)
+        fits = () if force else (self.setup.fit, *self.setup.earlier)
+        others = tuple(fit for fit in fits if fit.fitted and fit.basis != setup.basis)[:_EARLIER_FITS]
+        if usable := [fit for fit in fits if fit.serves(setup.basis, profile)]:
+            return lambda: dataclasses.replace(setup, fit=usable[0], earlier=others)
+        prepare = self._snapshot(setup) if self.keeps_counts(setup) else self._recount(setup)
+
+        def job() -> Setup:
+            fit = msgspec.structs.replace(fitting.fit(*prepare()), basis=setup.basis, profile=profile)
+            return dataclasses.replace(setup, fit=fit, earlier=others)
+
+        return job
 
     def warm(self) -> None:
-        pass
-
-    def _score(self, texts: Sequence[str]) -> tuple[Results, Paths, Matches, features.Features]:
-        settings = self.setup.settings
-        found = features.extract(self._parts.tokenize(texts))
-        slots, kind = self._counts.find(found.keys), features.kinds(found.keys)
-        held = self._counts.slots[slots]
-        stale = np.unique(
-            slots[(held["scored"] == 0) & (self._counts.cells[held["start"], 0] > 0) & (kind <= 2)]
-        )
-        kept = reliability(
-            self._counts.gather(stale), self._parts, settings.kept, len(self._labels.sizes), self.scheme.rank
-        )
-        self._counts.slots["scored"][stale] = self._scored.append(kept)
-        matches = Matches(found.starts, kind, self._counts.slots["scored"][slots], self._scored)
-        ranking = rank(paper.score(matches, len(self.scheme)), self.scheme, settings.candidates)
-        best = ranking.candidates[:, 0]
-        paths = Paths(
-            ranking.path,
-            ranking.path_probability,
-            self.scheme.siblings[ranking.path],
-            np.full(ranking.path.shape, 0.6),
-            best,
-        )
-        node = np.asarray(self._parts.call("selector", len(texts), paths), np.int32)
-        status = np.where(
-            node >= 0,
-            np.where(np.append(self.scheme.leaf, False)[node], CODED, PARTIAL),
-            np.where(best >= 0, REVIEW, UNKNOWN),
-        )
-        confidence = np.maximum(
-            (paths.probability * (paths.node == node[:, None])).max(axis=1),
-            ranking.probability[:, 0] * (node == best),
-        )
-        text = np.repeat(np.arange(len(texts)), np.diff(found.starts))
-        seen, words, unknown = (
-            np.bincount(text[m], minlength=len(texts))
-            for m in ((kind == 2) & (matches.row > 0), kind == 0, (kind == 0) & (matches.row == 0))
-        )
-        return (
-            Results(
-                self.scheme,
-                self.fingerprint,
-                status.astype(np.uint8),
-                node,
-                np.where(node >= 0, confidence.round(6), np.nan),
-                ranking.candidates,
-                ranking.probability.round(6),
-                ranking.reliability.round(6),
-                seen > 0,
-                words.astype(np.int32),
-                unknown.astype(np.int32),
-            ),
-            paths,
-            matches,
-            found,
-        )
+        """Do now what the first batches would otherwise wait for."""
+        self._scorer.warm()
+        self.code(["warm"])
 
     def code(self, texts: Sequence[str]) -> Results:
-        if max(map(len, texts), default=0) > limits.MAX_TEXT_CHARS:
-            raise InputError(f"a text is longer than {limits.MAX_TEXT_CHARS:,} characters.")
-        return self._score(texts)[0]
+        _check_lengths(texts)
+        scorer, model, batches = self._scorer, self.fingerprint, []
+        for start in range(0, max(len(texts), 1), _CODED_AT_ONCE):
+            some = texts[start : start + _CODED_AT_ONCE]
+            batch = scorer.batch(some)
+            batches.append(decide(scorer, batch, scorer.score(some, batch, scorer.rows(batch)), model)[0])
+        return Results.joined(batches)
 
     def explain(self, text: str) -> Explanation:
-        results, paths, matches, found = self._score([text])
-        words, shown, levels = self._parts.tokenize([text])[0].split(), [], []
-        for kind, at, span in zip(matches.kind.tolist(), matches.row, found.spans.tolist(), strict=True):
-            start, size, total, width, measure = self._scored.rows[at].tolist()
-            votes = [
-                Vote(self.scheme.codes[k], n, n / total, r, r)
-                for k, n, r in self._scored.cells[start : start + size].tolist()
-            ]
-            if kind <= 2:
-                shown.append(
-                    Feature(
-                        features.KINDS[kind],
-                        features.spell(kind, span, words),
-                        total,
-                        width,
-                        measure,
-                        sorted(votes, key=lambda v: -v.vote),
-                    )
-                )
-        for at, node in enumerate(paths.node[0][paths.node[0] >= 0]):
-            p, error, support = (float(a[0, at]) for a in (paths.probability, paths.error, paths.support))
-            levels.append(
-                Level(
-                    at + 1,
-                    self.scheme.codes[node],
-                    self.scheme.titles[node],
-                    p,
-                    p / (levels[-1].probability if at else 1),
-                    int(paths.children[0, at]),
-                    error,
-                    support,
-                    error + support,
-                    0.6,
-                )
+        _check_lengths([text])
+        return explaining.explain(self._scorer, text, self.fingerprint)
+
+    def _check(self, scheme: Scheme | None) -> None:
+        if scheme is not None and (lost := sorted(self._labels.sizes.keys() - scheme.index.keys())):
+            more = f" and {len(lost) - 100:,} more" if len(lost) > 100 else ""
+            raise SchemeError(
+                f"the new scheme drops codes that have labels: {', '.join(lost[:100])}{more}. "
+                "Correct or forget those labels first."
             )
-        return Explanation(text, words, results[0], shown, levels)
+
+    def _renumber(self, scheme: Scheme) -> None:
+        self._counts.renumber(scheme)
+        self._rescore()
+
+    def _rescore(self) -> None:
+        examples = self._labels.sizes + Counter(self._titles.codes)
+        sizes = np.array([examples[code] for code in self.scheme.codes], np.float32)
+        fit = self.setup.fit if self.setup.fit.basis == self.setup.basis else Fit()
+        self._scorer = Scorer(self._counts, sizes, self.setup.settings, self._parts, fit, self._meaning)
+
+    def _snapshot(self, setup: Setup) -> Callable[[], tuple[Scorer, list[Label], list[Label]]]:
+        """Copy only the rows that the samples' features have, which is quick however large the model."""
+        distinct, drawn = self._labels.samples(fitting.DISTINCT, fitting.DRAWN)
+        words = features.split(self._parts.tokenize(list({label.text for label in distinct + drawn})))
+        keys = np.sort(features.extract(words, features.EVERY).keys)
+        keys = keys[np.flatnonzero(np.diff(keys, prepend=np.uint64(0)))]
+        rows, vocabulary = self._counts.gather(self._counts.headers(keys)), self._counts.vocabulary.copy()
+        scheme, sizes, vectors = self.scheme, self._scorer.sizes, self._meaning and self._meaning.copy()
+
+        def prepare() -> tuple[Scorer, list[Label], list[Label]]:
+            counts = Counts(scheme)
+            counts.add(tally_of(keys, rows, scheme))
+            counts.vocabulary = vocabulary
+            return (
+                Scorer(counts, sizes, setup.settings, Parts(setup.settings), Fit(), vectors),
+                distinct,
+                drawn,
+            )
+
+        return prepare
+
+    def _recount(self, setup: Setup) -> Callable[[], tuple[Scorer, list[Label], list[Label]]]:
+        labels = self.labels()
+
+        def prepare() -> tuple[Scorer, list[Label], list[Label]]:
+            twin = Coder(setup, self._store)
+            twin.update(labels)
+            return twin._scorer, *twin._labels.samples(fitting.DISTINCT, fitting.DRAWN)
+
+        return prepare
+
+
+def _flat(codes: Iterable[str]) -> Scheme:
+    return Scheme.of((code, None, "") for code in codes)
+
+
+def _source(mark: str, setup: Setup) -> object:
+    """All that counts and sentence vectors depend on, besides the labels."""
+    settings = setup.settings
+    return mark, setup.scheme, settings.scorer, settings.embedder, settings.of("embedder")
+
+
+def _titles(setup: Setup) -> list[tuple[str, str]]:
+    """The leaves' titles, which the learnt scorer takes as examples."""
+    if setup.scheme is None or setup.settings.scorer != "learnt":
+        return []
+    rows = zip(setup.scheme.titles, setup.scheme.codes, setup.scheme.leaf, strict=True)
+    return [(title, code) for title, code, leaf in rows if leaf and title]
+
+
+def _count(parts: Parts, examples: Sequence[tuple[str, str]], kinds: int) -> Tally:
+    if len(examples) > _COUNTED_AT_ONCE:
+        half = len(examples) // 2
+        return _count(parts, examples[:half], kinds) + _count(parts, examples[half:], kinds)
+    found = features.extract(features.split(parts.tokenize([text for text, _ in examples])), kinds)
+    return Tally.of(found.keys, np.diff(found.starts), [code for _, code in examples])
+
+
+def _check_lengths(texts: Sequence[str]) -> None:
+    if max(map(len, texts), default=0) > limits.MAX_TEXT_CHARS:
+        at = next(at for at, text in enumerate(texts) if len(text) > limits.MAX_TEXT_CHARS)
+        raise InputError(
+            f"text {at + 1:,} has {len(texts[at]):,} characters; the limit is {limits.MAX_TEXT_CHARS:,}."
+        )

@@ -5,17 +5,36 @@ from typing import NamedTuple
 
 import numpy as np
 
-from coderung.model.arrays import Array, compiled, offsets
+from coderung.model.arrays import Array, compiled, inlined, offsets
 
-# Stored counts are void when this changes.
-VERSION = 1
+# A feature is 44 bits of hash, 4 of kind, and 16 left free for a code. The paper's three kinds come first.
+KINDS = ("word", "pair", "whole", "first", "last", "stem", "near", "bag", "gram", "triple", "edge", "title")
+WORD, PAIR, WHOLE, FIRST, LAST, STEM, NEAR, BAG, GRAM, TRIPLE, EDGE, TITLE = range(len(KINDS))
 
-# A feature is 44 bits of hash, 4 of kind, and 16 left free for a code. The paper's kinds come first.
-KINDS = ("word", "pair", "whole", "first", "last", "near", "gram")
-WORD, PAIR, WHOLE, FIRST, LAST, NEAR, GRAM = range(len(KINDS))
+# Sets of kinds. A title is not a labelled text, so it must not make an equal text look seen.
+PAPER = 1 << WORD | 1 << PAIR | 1 << WHOLE
+EVERY = (1 << len(KINDS)) - 1
+OF_LABELS = EVERY & ~(1 << TITLE)
+OF_TITLES = EVERY & ~(1 << WHOLE)
+
 NEAR_WORDS = 12
+NEAR_REACH = 6
 GRAM_SIZE = 4
+STEM_SIZE = 5
 _SPACE = 32
+_FIRST_SPACELESS = 0x0E00
+
+_WORD = np.dtype([("hash", "u8"), ("stem", "u8"), ("start", "u4"), ("size", "u4")])
+
+
+class Words(NamedTuple):
+    """The words of several texts, end to end."""
+
+    starts: Array
+    words: Array
+    keys: Array
+    """Each word as a feature."""
+    points: Array
 
 
 class Features(NamedTuple):
@@ -23,28 +42,52 @@ class Features(NamedTuple):
 
     starts: Array
     keys: Array
+    kind: Array
     spans: Array
-    """The two words that each was made from; for a gram, its word and its place there."""
+    """The first and last of the text's words that each was made from."""
 
 
 def kinds(keys: Array) -> Array:
     return (keys >> np.uint64(16)).astype(np.uint8) & 15
 
 
-def extract(tokenized: Sequence[str]) -> Features:
-    """The features of texts that a tokenizer has turned into words separated by spaces."""
+def split(tokenized: Sequence[str]) -> Words:
+    """The words of texts that a tokenizer has separated with spaces."""
     points = np.frombuffer("".join(tokenized).encode("utf-32-le", "surrogatepass"), np.uint32)
-    return Features(*_extract(points, offsets(np.fromiter(map(len, tokenized), np.int64, len(tokenized)))))
+    ends = offsets(np.fromiter(map(len, tokenized), np.int64, len(tokenized)))
+    return Words(*_split(points, ends, np.empty(len(points) // 2 + len(ends), _WORD)), points)
 
 
-def spell(kind: int, span: Sequence[int], words: Sequence[str]) -> str:
-    """A feature as a person would read it."""
-    first, second = span
-    if kind == GRAM:
-        return f"_{words[first]}_"[second : second + GRAM_SIZE]
-    if kind == NEAR:
-        return f"{words[first]} + {words[second]}"
-    return " ".join(words[first : second + 1])
+def extract(words: Words, wanted: int, spelt: Array | None = None) -> Features:
+    """The features of the `wanted` kinds. Only the words marked in `spelt`, if it is given, give grams."""
+    spelt = np.ones(len(words.keys), bool) if spelt is None else spelt
+    return Features(*_extract(words.starts, words.words, words.points, wanted, spelt))
+
+
+def whole_keys(words: Words) -> Array:
+    """Each text as a feature. A text without words has one that is never counted."""
+    return _whole_keys(words.starts, words.words)
+
+
+def spell(features: Features, words: Sequence[str]) -> list[str]:
+    """The features of a single text, as a person would read them."""
+    stems = [word[: STEM_SIZE if len(word) > STEM_SIZE else STEM_SIZE - 1] for word in words]
+    stems = [word if stem == word else f"{stem}-" for stem, word in zip(stems, words, strict=True)]
+    spelt = []
+    for key, kind, (first, last) in zip(features.keys, features.kind, features.spans.tolist(), strict=True):
+        if kind == GRAM:
+            padded = f" {words[first]} "
+            grams = (padded[at : at + GRAM_SIZE] for at in range(len(padded) - GRAM_SIZE + 1))
+            found = (gram for gram in grams if _gram(*map(ord, gram)) == key)
+            spelt.append(next(found).replace(" ", "_"))
+        elif kind == BAG:
+            dropped = stems[first] if first == last and len(words) > 1 else None
+            spelt.append(" + ".join(stem for stem in dict.fromkeys(stems) if stem != dropped))
+        elif kind == NEAR:
+            spelt.append(f"{stems[first]} + {stems[last]}")
+        else:
+            spelt.append(" ".join((stems if kind in (STEM, TITLE) else words)[first : last + 1]))
+    return spelt
 
 
 @compiled
@@ -54,53 +97,161 @@ def _mix(state: np.uint64, value: np.uint64) -> np.uint64:
 
 
 @compiled
-def _extract(points: Array, ends: Array) -> tuple[Array, Array, Array]:
-    texts, longest = len(ends) - 1, np.diff(ends).max() if len(ends) > 1 else 0
-    room = 8 * len(points) + 4 * texts
-    starts, keys, spans = (
-        np.zeros(texts + 1, np.int64),
-        np.empty(room, np.uint64),
-        np.empty((room, 2), np.int16),
+def _key(state: np.uint64, kind: np.uint64) -> np.uint64:
+    return _mix(state, kind) >> np.uint64(20) << np.uint64(20) | np.uint64(kind) << np.uint64(16)
+
+
+@compiled
+def _gram(a: int, b: int, c: int, d: int) -> np.uint64:
+    return _key(
+        _mix(np.uint64(a << 42 | b << 21 | c), np.uint64(d) << np.uint64(43)) + np.uint64(d), np.uint64(GRAM)
     )
-    words = np.empty(longest + 1, np.uint64)
-    slots = 1024
-    while slots < 16 * longest:
-        slots *= 2
-    latest, size = np.full(slots, -1, np.int64), 0
 
-    def emit(size: int, begin: int, kind: int, state: np.uint64, first: int, second: int) -> int:
-        key = _mix(state, np.uint64(kind)) >> np.uint64(20) << np.uint64(20) | np.uint64(kind << 16)
-        slot = np.int64(key >> np.uint64(40)) & (slots - 1)
-        while latest[slot] >= begin:
-            if keys[latest[slot]] == key:
-                return size
-            slot = (slot + 1) & (slots - 1)
-        latest[slot], keys[size], spans[size, 0], spans[size, 1] = size, key, first, second
-        return size + 1
 
-    for text in range(texts):
-        begin, count, at, whole = size, 0, ends[text], np.uint64(0)
-        while at < ends[text + 1]:
-            start, word = at, np.uint64(0)
-            while at < ends[text + 1] and points[at] != _SPACE:
-                word, at = _mix(word, points[at]), at + 1
+@compiled
+def _split(points: Array, ends: Array, words: Array) -> tuple[Array, Array, Array]:
+    starts, keys, size = np.zeros(len(ends), np.int64), np.empty(len(words), np.uint64), 0
+    for text in range(len(ends) - 1):
+        at, end = ends[text], ends[text + 1]
+        while at < end:
+            start = at
+            short = stem = whole = np.uint64(0)
+            while at < end and points[at] != _SPACE:
+                whole = (whole ^ np.uint64(points[at])) * np.uint64(0x9E3779B97F4A7C15)
+                whole ^= whole >> np.uint64(29)
+                at += 1
+                short = whole if at - start < STEM_SIZE else short
+                stem = whole if at - start <= STEM_SIZE else stem
             if at > start:
-                size = emit(size, begin, WORD, word, count, count)
-                for place in range(at - start + 3 - GRAM_SIZE if at - start > 2 else 0):
-                    gram = np.uint64(0)
-                    for i in range(start + place - 1, start + place - 1 + GRAM_SIZE):
-                        gram = _mix(gram, points[i] if start <= i < at else np.uint32(_SPACE))
-                    size = emit(size, begin, GRAM, gram, count, place)
-                words[count], count, whole = word, count + 1, _mix(whole, word)
+                word = words[size]
+                word["hash"], word["start"], word["size"] = whole, start, at - start
+                word["stem"] = _mix(stem if at - start > STEM_SIZE else short, np.uint64(0))
+                keys[size] = _key(whole, np.uint64(WORD))
+                size += 1
             at += 1
-        for i in range(1, count):
-            size = emit(size, begin, PAIR, _mix(_mix(np.uint64(0), words[i - 1]), words[i]), i - 1, i)
-        for i in range(min(count, NEAR_WORDS)):
-            for j in range(i):
-                size = emit(size, begin, NEAR, words[i] + words[j], j, i)
-        if count:
-            size = emit(size, begin, FIRST, words[0], 0, 0)
-            size = emit(size, begin, LAST, words[count - 1], count - 1, count - 1)
-            size = emit(size, begin, WHOLE, whole, 0, count - 1)
         starts[text + 1] = size
-    return starts, keys[:size], spans[:size]
+    return starts, words[:size], keys[:size]
+
+
+@inlined
+def _run(words: Array, first: int, last: int, kind: int, salt: int) -> np.uint64:
+    state = np.uint64(salt)
+    for i in range(first, last + 1):
+        state = _mix(state, words[i]["hash"])
+    return _key(state, np.uint64(kind))
+
+
+@compiled
+def _whole_keys(ends: Array, words: Array) -> Array:
+    keys = np.empty(len(ends) - 1, np.uint64)
+    for text in range(len(keys)):
+        keys[text] = _run(words, ends[text], ends[text + 1] - 1, WHOLE, 0)
+    return keys
+
+
+@compiled
+def _extract(
+    ends: Array, words: Array, points: Array, wanted: int, spelt: Array
+) -> tuple[Array, Array, Array, Array]:
+    room, slots = len(points) + (7 + NEAR_REACH) * len(words) + 6 * len(ends), 1024
+    for text in range(len(ends) - 1):
+        if ends[text + 1] > ends[text]:
+            while slots < 16 * (
+                words[ends[text + 1] - 1]["start"]
+                + words[ends[text + 1] - 1]["size"]
+                - words[ends[text]]["start"]
+            ):
+                slots *= 2
+    starts, keys = np.zeros(len(ends), np.int64), np.empty(room, np.uint64)
+    kind, spans = np.empty(room, np.uint8), np.empty((room, 2), np.uint16)
+    latest, size = np.zeros(slots, np.uint32), np.uint64(0)
+    for text in range(len(ends) - 1):
+        begin = size
+        if ends[text + 1] > ends[text]:
+            size = _of_text(
+                words, ends[text], ends[text + 1] - ends[text], points, wanted, spelt, keys, spans, size
+            )
+        end, size = size, begin
+        # `latest` is a hash table of places plus one, in which those of earlier texts count as vacant.
+        for at in range(begin, end):
+            key = keys[at]
+            slot = key >> np.uint64(40) & np.uint64(slots - 1)
+            while latest[slot] > begin and keys[latest[slot] - np.uint64(1)] != key:
+                slot = slot + np.uint64(1) & np.uint64(slots - 1)
+            kind[size] = key >> np.uint64(16) & np.uint64(15)
+            if latest[slot] <= begin and wanted >> kind[size] & 1:
+                keys[size], spans[size, 0], spans[size, 1] = key, spans[at, 0], spans[at, 1]
+                size += np.uint64(1)
+                latest[slot] = size
+        starts[text + 1] = size
+    return starts, keys[:size], kind[:size], spans[:size]
+
+
+@inlined
+def _of_text(
+    words: Array,
+    base: int,
+    count: int,
+    points: Array,
+    wanted: int,
+    spelt: Array,
+    keys: Array,
+    spans: Array,
+    size: np.uint64,
+) -> np.uint64:
+    """Append one text's features, repeats included."""
+
+    def put(size: np.uint64, key: np.uint64, first: int, last: int) -> np.uint64:
+        keys[size], spans[size, 0], spans[size, 1] = key, first, last
+        return size + np.uint64(1)
+
+    def run(first: int, last: int, kind: int, salt: int) -> np.uint64:
+        return _run(words, base + first, base + last, kind, salt)
+
+    def spaceless(i: int) -> bool:
+        return bool(words[base + i]["size"] <= 3 and points[words[base + i]["start"]] >= _FIRST_SPACELESS)
+
+    for i in range(count):
+        size = put(size, _key(words[base + i]["hash"], np.uint64(WORD)), i, i)
+    for i in range(1, count):
+        size = put(size, run(i - 1, i, PAIR, 0), i - 1, i)
+    size = put(size, run(0, count - 1, WHOLE, 0), 0, count - 1)
+    if wanted == PAPER:
+        return size
+
+    size = put(size, run(0, 0, FIRST, 0), 0, 0)
+    size = put(size, run(count - 1, count - 1, LAST, 0), count - 1, count - 1)
+    if count > 2 and spaceless(count - 1):
+        size = put(size, run(0, 1, EDGE, 0), 0, 1)
+        size = put(size, run(count - 3, count - 1, EDGE, 1), count - 3, count - 1)
+    bag, distinct = np.uint64(0), 0
+    for i in range(count):
+        stem, start, letters = (
+            words[base + i]["stem"],
+            np.int64(words[base + i]["start"]),
+            np.int64(words[base + i]["size"]),
+        )
+        size = put(size, _key(stem, np.uint64(TITLE)), i, i)
+        if letters >= STEM_SIZE - 1:
+            size = put(size, _key(stem, np.uint64(STEM)), i, i)
+        if i > 1 and spaceless(i):
+            size = put(size, run(i - 2, i, TRIPLE, 0), i - 2, i)
+        if letters > 2 and spelt[base + i]:
+            a, b, c = _SPACE, np.int64(points[start]), np.int64(points[start + 1])
+            for at in range(2, letters + 1):
+                d = np.int64(points[start + at]) if at < letters else _SPACE
+                size = put(size, _gram(a, b, c, d), i, i)
+                a, b, c = b, c, d
+        if i < NEAR_WORDS:
+            fresh = True
+            for j in range(i):
+                fresh &= words[base + j]["stem"] != stem
+            for j in range(max(0, i - NEAR_REACH), i):
+                size = put(size, _key(words[base + j]["stem"] + stem, np.uint64(NEAR)), j, i)
+            bag, distinct = bag + (stem if fresh else np.uint64(0)), distinct + fresh
+    # The set of stems, and that set less each one, so that texts one word apart share a feature.
+    if count <= NEAR_WORDS:
+        size = put(size, _key(bag, np.uint64(BAG)), 0, count - 1)
+        for i in range(count if distinct > 2 else 0):
+            size = put(size, _key(bag - words[base + i]["stem"], np.uint64(BAG)), i, i)
+    return size

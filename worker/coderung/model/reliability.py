@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from coderung.model.arrays import Array, compiled
+from coderung.model.arrays import Array, compiled, inlined
 from coderung.model.counts import CountRows
 from coderung.model.parts import Parts, Rows
 
@@ -39,31 +39,48 @@ def _keep(
     starts: Array, node: Array, count: Array, most: int, rank: Array
 ) -> tuple[Array, Array, Array, Array, Array]:
     rows = len(starts) - 1
-    total, p, chosen = np.zeros(rows), np.empty(len(node)), np.empty(len(node), np.bool_)
-    kept_starts, cells, size = np.zeros(rows + 1, np.int64), np.empty(len(node) + 1, np.int64), 0
-    order = np.empty(len(rank), np.int64)
+    total, p, chosen = np.zeros(rows), np.empty(len(node)), np.ones(len(node), np.bool_)
+    kept_starts, cells, size = (
+        np.zeros(rows + 1, np.int64),
+        np.empty(min(len(node), rows * most) + 1, np.int64),
+        0,
+    )
+    ties = np.empty(len(rank) + 1, np.int32)
     for row in range(rows):
-        first, width, n, least = starts[row], starts[row + 1] - starts[row], 0, 0
-        for i in range(width):
-            n += count[first + i]
-            order[i] = np.int64(count[first + i]) << 16 | 0xFFFF - rank[node[first + i]]
-        if width > most:
-            least = _nth_highest(order[:width], most)
-        for i in range(width):
-            p[first + i], chosen[first + i], cells[size] = count[first + i] / n, order[i] >= least, first + i
-            size += order[i] >= least
+        first, end, n = np.uint64(starts[row]), np.uint64(starts[row + 1]), 0
+        for i in range(first, end):
+            n += count[i]
+        for i in range(first, end):
+            p[i] = count[i] / n
+        if end - first > most:
+            least, above = _nth_highest(count, first, end, most)
+            tied = np.uint64(0)
+            for i in range(first, end):
+                ties[tied] = -rank[node[i]]
+                tied += np.uint64(count[i] == least)
+            last = -_nth_highest(ties, np.uint64(0), tied, most - above)[0]
+            for i in range(first, end):
+                chosen[i] = (count[i] > least) | ((count[i] == least) & (rank[node[i]] <= last))
+        for i in range(first, end):
+            cells[size] = i
+            size += chosen[i]
         total[row], kept_starts[row + 1] = n, size
     return total, p, chosen, kept_starts, cells[:size]
 
 
-@compiled
-def _nth_highest(distinct: Array, n: int) -> int:
-    """A bound that exactly `n` of the values reach. Counting is quicker here than sorting."""
-    low, high = 0, distinct.max() + 1
-    while True:
-        middle, reach = (low + high) // 2, 0
-        for i in range(len(distinct)):
-            reach += distinct[i] >= middle
-        if reach == n or middle == low:
-            return int(middle)
-        low, high = (middle, high) if reach > n else (low, middle)
+@inlined
+def _nth_highest(values: Array, first: np.uint64, end: np.uint64, n: int) -> tuple[int, int]:
+    """The n-th highest of some values, and how many are higher. Counting is quicker here than sorting."""
+    low = high = values[first]
+    for i in range(first, end):
+        low, high = min(low, values[i]), max(high, values[i])
+    above = 0
+    while low < high:
+        middle, reach = np.int32(low + (high - low + 1) // 2), 0
+        for i in range(first, end):
+            reach += values[i] >= middle
+        if reach >= n:
+            low = middle
+        else:
+            high, above = np.int32(middle - 1), reach
+    return low, above

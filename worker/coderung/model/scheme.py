@@ -83,6 +83,30 @@ class Scheme:
         return np.append(np.append(self.children, tops)[self.parent], 1).astype(np.int32)
 
     @cached_property
+    def relatives(self) -> NDArray[Any]:
+        """For each node, four runs of nodes as (first, end): its family, its clan, its top group and itself.
+
+        The family is below the nearest ancestor with several children, and the clan below the next such.
+        """
+        ends = list(range(1, len(self) + 1))
+        parents = self.parent.tolist()
+        for node in reversed(range(len(self))):
+            if parents[node] >= 0:
+                ends[parents[node]] = max(ends[parents[node]], ends[node])
+        fork = list(range(len(self)))
+        for node, up in enumerate(parents):
+            if up >= 0:
+                fork[node] = up if self.children[up] > 1 else fork[up]
+        family = np.array(fork, np.int32)
+        firsts = np.stack([family, family[family], self.ancestors[:, 0], np.arange(len(self))], axis=1)
+        return np.stack([firsts, np.array(ends, np.int32)[firsts]], axis=2).astype(np.int32)
+
+    @cached_property
+    def is_leaf(self) -> NDArray[Any]:
+        """Indexed by nodes, tells the leaves, and gives False for -1."""
+        return np.append(self.leaf, False)
+
+    @cached_property
     def code_of(self) -> NDArray[Any]:
         """Indexed by nodes, gives their codes, and None for -1."""
         return np.array([*self.codes, None], object)

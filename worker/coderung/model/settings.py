@@ -30,6 +30,11 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     target_accuracy: Annotated[float, msgspec.Meta(ge=0.5, lt=1)] = 0.95
     parameters: dict[str, Value] = msgspec.field(default_factory=lambda: {"tnorm.p": 0.7})
 
+    @property
+    def shortlisted(self) -> int:
+        """How many classes the learnt scorer's first stage hands to its second."""
+        return max(self.candidates, 12 if self.embedder == NO_EMBEDDER else 16)
+
     def flat(self) -> dict[str, Value]:
         """Every setting under the key that changes it."""
         flat: dict[str, Value] = {}

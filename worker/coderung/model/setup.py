@@ -1,17 +1,20 @@
 """Everything in a model but its labels and counts."""
 
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from functools import cached_property
+from typing import Self
 
 import msgspec
 import xxhash
 
 from coderung.errors import FormatError
-from coderung.model import features
+from coderung.model.fit import Fit
 from coderung.model.parts import Parts
 from coderung.model.scheme import Scheme
 from coderung.model.settings import Settings
 
+# Raise this when features, or the meaning of the weights, change: stored labels are then counted and fitted again.
+_METHOD = 2
 _PROBES = [
     "2 Pts semi-skimmed",
     "Crème BRÛLÉE, 1.5l",
@@ -22,28 +25,12 @@ _PROBES = [
 ]
 
 
-class Outlook(NamedTuple):
-    """The shares of texts that a model expects to report at its target accuracy."""
-
-    coded: float
-    partial: float
-
-
-class Fit(msgspec.Struct, frozen=True):
-    fitted: bool = False
-    labels: int = 0
-    coded: float = 0.0
-    partial: float = 0.0
-
-    def outlook(self, target_accuracy: float = 0.0) -> Outlook:
-        return Outlook(self.coded, self.partial)
-
-
 class _Stored(msgspec.Struct):
     scheme: bytes | None
     settings: Settings
     fit: Fit
     signature: str
+    earlier: tuple[Fit, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -55,15 +42,29 @@ class Setup:
     fit: Fit
     signature: str
     """Tells apart the ways of turning texts into features, whose counts must not be mixed."""
+    earlier: tuple[Fit, ...] = ()
+    """Fits under other settings, so that switching back gives the very same scores."""
 
     @classmethod
     def initial(cls, scheme: Scheme | None = None, settings: Settings | None = None) -> Self:
         settings = settings or Settings()
         return cls(scheme, settings, Fit(), signature(settings, Parts(settings)))
 
+    @cached_property
+    def basis(self) -> str:
+        """A digest of all that a fit depends on, besides the labels."""
+        flat = self.settings.flat() | {"candidates": self.settings.shortlisted}
+        scoring = {key: value for key, value in flat.items() if not key.startswith("selector")}
+        return _digest(self.signature, scoring, self.scheme and self.scheme.encoded)
+
+    @cached_property
+    def digest(self) -> str:
+        """A digest of all that results depend on, besides the labels."""
+        return _digest(self.basis, self.settings, self.fit)
+
     def to_bytes(self) -> bytes:
         scheme = None if self.scheme is None else self.scheme.to_bytes()
-        return msgspec.msgpack.encode(_Stored(scheme, self.settings, self.fit, self.signature))
+        return msgspec.msgpack.encode(_Stored(scheme, self.settings, self.fit, self.signature, self.earlier))
 
     @classmethod
     def from_bytes(cls, data: bytes | memoryview) -> Self:
@@ -72,10 +73,14 @@ class Setup:
         except (ValueError, RecursionError, msgspec.DecodeError) as error:
             raise FormatError("the stored settings are damaged.") from error
         scheme = None if stored.scheme is None else Scheme.from_bytes(stored.scheme)
-        return cls(scheme, stored.settings, stored.fit, stored.signature)
+        return cls(scheme, stored.settings, stored.fit, stored.signature, stored.earlier)
 
 
 def signature(settings: Settings, parts: Parts) -> str:
     """The tokenizer's name, with a digest of its parameters and of what it makes of a few texts."""
-    behaviour = (features.VERSION, settings.of("tokenizer"), list(parts.tokenize(_PROBES)))
-    return f"{settings.tokenizer}-{xxhash.xxh3_64_hexdigest(msgspec.msgpack.encode(behaviour))[:8]}"
+    behaviour = _digest(_METHOD, settings.of("tokenizer"), list(parts.tokenize(_PROBES)))
+    return f"{settings.tokenizer}-{behaviour[:8]}"
+
+
+def _digest(*values: object) -> str:
+    return xxhash.xxh3_64_hexdigest(msgspec.msgpack.encode(values, order="deterministic"))

@@ -1,0 +1,87 @@
+"""What fitting finds: the scorer's weights, and the thresholds for the target accuracy."""
+
+import functools
+import io
+import math
+import zlib
+from collections.abc import Mapping
+from importlib import resources
+from typing import NamedTuple, Self
+
+import msgspec
+import numpy as np
+
+from coderung.errors import FormatError
+from coderung.model import evidence, network, pooling
+from coderung.model.arrays import Array
+
+_BUCKETS = 256
+# The share of its labels that must change before a model is fitted again.
+_DRIFT = 0.1
+
+
+class Weights(NamedTuple):
+    pooling: Array
+    network: Array
+
+    @classmethod
+    @functools.cache
+    def starting(cls, extra_inputs: int = 0) -> Self:
+        """The shipped values, which an unfitted model uses and every fit starts from."""
+        stored = np.load(io.BytesIO(resources.files(__package__).joinpath("start.npz").read_bytes()))
+        wider = np.insert(stored["network"], [evidence.INPUTS] * extra_inputs, 0, axis=1)
+        return cls(stored["pooling"], np.ascontiguousarray(wider))
+
+    def to_bytes(self) -> bytes:
+        return b"".join(each.astype("<f4").tobytes() for each in self)
+
+    @classmethod
+    def from_bytes(cls, data: bytes, extra_inputs: int) -> Self:
+        first, shape = math.prod(pooling.SHAPE), (network.UNITS, evidence.INPUTS + extra_inputs + 1)
+        values = np.frombuffer(data, "<f4", len(data) // 4).astype(np.float32)
+        if len(values) != first + math.prod(shape) or not np.isfinite(values).all():
+            raise FormatError("the stored fit is damaged.")
+        return cls(values[:first].reshape(pooling.SHAPE), values[first:].reshape(shape))
+
+
+class Thresholds(msgspec.Struct, frozen=True):
+    """The least probabilities at which `confident` reports a leaf, and a coarser code."""
+
+    leaf: float = math.inf
+    inner: float = math.inf
+
+
+class Fit(msgspec.Struct, frozen=True):
+    """A fit to one set of labels, under one scheme and one choice of settings."""
+
+    basis: str = ""
+    """A digest of that scheme and those settings."""
+    profile: tuple[int, ...] = ()
+    """How those labels were spread over the codes."""
+    weights: bytes = b""
+    trust: float = 1.0
+    """For a text that has labels: how many labels the scorer's own opinion counts for."""
+    doubt: float = 0.0
+    """And how many labels "none of these" counts for."""
+    unseen: Thresholds = Thresholds()
+    seen: Thresholds = Thresholds()
+    coded: float = 0.0
+    """The share of texts like the labelled ones that can be coded to a leaf at the target accuracy."""
+    partial: float = 0.0
+
+    @property
+    def fitted(self) -> bool:
+        return bool(self.basis)
+
+    def serves(self, basis: str, profile: tuple[int, ...]) -> bool:
+        """Whether this is a fit on that basis, to nearly those labels."""
+        changed = sum(abs(now - then) for now, then in zip(profile, self.profile, strict=False))
+        return basis == self.basis and changed <= _DRIFT * sum(self.profile)
+
+
+def profile_of(sizes: Mapping[str, int]) -> tuple[int, ...]:
+    """Labels per code, folded into a fixed size. Corrections move it, as they would not move a total."""
+    buckets = [0] * _BUCKETS
+    for code, size in sizes.items():
+        buckets[zlib.crc32(code.encode()) % _BUCKETS] += size
+    return tuple(buckets)

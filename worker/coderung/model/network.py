@@ -1,0 +1,98 @@
+"""The second stage: one small hidden layer that scores each shortlisted class against "none of these".
+
+Weights are [unit, input + 1], and the last column is the unit's weight in the logit. Unit 0 is not rectified.
+The loops are written out, as a matrix library may round a text's result differently from batch to batch.
+"""
+
+import numpy as np
+
+from coderung.model.arrays import Array, inlined, vectorised
+
+TILE = 16
+UNITS = 32
+_F = np.float32
+
+
+def probabilities(inputs: Array, node: Array, weights: Array) -> Array:
+    """The probability of each of the shortlisted `node`s."""
+    logits = _logits(inputs, weights).reshape(-1, node.shape[1])[: len(node)]
+    return _softmax(logits, node)
+
+
+def gradient(inputs: Array, node: Array, truth: Array, weights: Array) -> Array:
+    """The gradient of the log loss."""
+    errors = np.zeros((len(inputs) * TILE, node.shape[1]), np.float32)
+    errors[: len(node)] = probabilities(inputs, node, weights) - (node == truth[:, None])
+    return _gradient(inputs, errors.reshape(len(inputs), -1), weights)
+
+
+def _softmax(logits: Array, node: Array) -> Array:
+    odds = np.exp(logits.clip(-40, 40)) * (node >= 0)
+    shares: Array = odds / (odds.sum(axis=1, keepdims=True, dtype=np.float64) + 1)
+    return shares
+
+
+@inlined
+def _hidden(x: Array, w: Array, hidden: Array) -> None:
+    """The units' values for one tile. Taking four inputs at a time spares most loads and stores."""
+    hidden[:] = 0
+    for u in range(0, UNITS, 2):
+        one, two = hidden[u], hidden[u + 1]
+        for i in range(0, len(x), 4):
+            a, b, c, d = x[i], x[i + 1], x[i + 2], x[i + 3]
+            p, q, r, s = w[u, i], w[u, i + 1], w[u, i + 2], w[u, i + 3]
+            t, v, y, z = w[u + 1, i], w[u + 1, i + 1], w[u + 1, i + 2], w[u + 1, i + 3]
+            for lane in range(len(a)):
+                e, f, g, h = a[lane], b[lane], c[lane], d[lane]
+                one[lane] = one[lane] + p * e + q * f + r * g + s * h
+                two[lane] = two[lane] + t * e + v * f + y * g + z * h
+    for u in range(1, UNITS):
+        for lane in range(x.shape[1]):
+            hidden[u, lane] = max(hidden[u, lane], _F(0))
+
+
+@vectorised
+def _logits(inputs: Array, weights: Array) -> Array:
+    tiles, _, lanes = inputs.shape
+    logits, hidden = np.zeros((tiles, lanes), np.float32), np.empty((UNITS, lanes), np.float32)
+    for tile in range(tiles):
+        _hidden(inputs[tile], weights, hidden)
+        for u in range(UNITS):
+            weight = weights[u, -1]
+            for lane in range(lanes):
+                logits[tile, lane] += weight * hidden[u, lane]
+    return logits
+
+
+@vectorised
+def _gradient(inputs: Array, errors: Array, weights: Array) -> Array:
+    tiles, width, lanes = inputs.shape
+    slope, hidden, back = (
+        np.zeros_like(weights),
+        np.empty((UNITS, lanes), np.float32),
+        np.empty(lanes, np.float32),
+    )
+    for tile in range(tiles):
+        x = inputs[tile]
+        _hidden(x, weights, hidden)
+        for u in range(UNITS):
+            weight, total = weights[u, -1], _F(0)
+            for lane in range(lanes):
+                total += errors[tile, lane] * hidden[u, lane]
+                back[lane] = errors[tile, lane] * weight * _F((u == 0) | (hidden[u, lane] > 0))
+            slope[u, -1] += total
+            for i in range(0, width, 4):
+                a = b = c = d = _F(0)
+                for lane in range(lanes):
+                    push = back[lane]
+                    a, b, c, d = (
+                        a + push * x[i, lane],
+                        b + push * x[i + 1, lane],
+                        c + push * x[i + 2, lane],
+                        d + push * x[i + 3, lane],
+                    )
+                slope[u, i] += a
+                slope[u, i + 1] += b
+                slope[u, i + 2] += c
+                slope[u, i + 3] += d
+    return slope
