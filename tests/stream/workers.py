@@ -9,7 +9,11 @@ import time
 import urllib.error
 import urllib.request
 
+from prometheus_client.parser import text_string_to_metric_families
+
+from coderung.stream.config import StreamConfig
 from coderung.stream.local import free_port
+from coderung.stream.topics import Topics
 
 DEADLINE = 120
 _DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
@@ -32,10 +36,12 @@ class WorkerProcess:
     def log(self):
         return self._log.read_text(errors="replace")
 
-    def get(self, path):
-        """The status and body of a GET, or (0, "") if nothing answers."""
+    def get(self, path, posting=None):
+        """The status and body of a GET or a POST of JSON, or (0, "") if nothing answers."""
+        body = None if posting is None else json.dumps(posting).encode()
+        request = urllib.request.Request(self.url + path, body, {"Content-Type": "application/json"})
         try:
-            with _DIRECT.open(self.url + path, timeout=10) as response:
+            with _DIRECT.open(request, timeout=10) as response:
                 return response.status, response.read().decode()
         except urllib.error.HTTPError as error:
             with error:
@@ -47,6 +53,23 @@ class WorkerProcess:
         """That of the model with which it codes, or None if it is not ready."""
         status, body = self.get("/readyz")
         return json.loads(body)["model"] if status == 200 else None
+
+    def code(self, texts):
+        status, body = self.get("/v1/code", [{"id": str(n), "text": text} for n, text in enumerate(texts)])
+        assert status == 200, body
+        return json.loads(body)
+
+    def metric(self, name, **labels):
+        """A sample's value, or None."""
+        for family in text_string_to_metric_families(self.get("/metrics")[1]):
+            for sample in family.samples:
+                if sample.name == f"coderung_{name}" and labels.items() <= sample.labels.items():
+                    return sample.value
+        return None
+
+    @property
+    def is_learner(self):
+        return self.metric("consumer_lag_messages", topic="labels") is not None
 
     def wait_until(self, condition, what="the condition", seconds=DEADLINE):
         deadline = time.monotonic() + seconds
@@ -90,6 +113,8 @@ class Workers:
     def __init__(self, broker, name, folder, **settings):
         given = {"broker": broker, "name": name, **settings}
         self.env = os.environ | {f"CODERUNG_{k.upper()}": str(v) for k, v in given.items() if v is not None}
+        self.config = StreamConfig(**{k: v for k, v in given.items() if k in StreamConfig.model_fields})
+        self.topics = Topics(self.config)
         self.folder = folder
         self.all = []
 
@@ -105,7 +130,7 @@ class Workers:
         return self.all[-1]
 
     def run(self, *arguments, env=None, status=0):
-        """Runs another command with the same settings, checks its exit status, and gives all that it printed."""
+        """Runs a command with the same settings, checks its exit status, and gives all that it printed."""
         done = subprocess.run(
             [sys.executable, "-m", "coderung", *map(str, arguments)],
             env=self.env | dict(env or {}),

@@ -84,13 +84,20 @@ class _Consumer(driver.Consumer):
             return
         inbox.offset = following
         if records:
-            inbox.room.clear()
+            inbox.expect(records[-1].offset)
         # Faust skips what lies before the last offset that it saw.
         self._read_offset.pop(partition, None)
         for record in records:
             message = _Fetched(
-                *(record.topic, record.partition, record.offset, record.timestamp / 1000),
-                *(record.timestamp_type, record.headers, record.key, record.value, None),
+                record.topic,
+                record.partition,
+                record.offset,
+                record.timestamp / 1000,
+                record.timestamp_type,
+                record.headers,
+                record.key,
+                record.value,
+                checksum=None,
                 tp=partition,
                 generation_id=generation,
             )
@@ -108,8 +115,7 @@ class _Consumer(driver.Consumer):
 async def _fetch(
     consumer: AIOKafkaConsumer, partition: TopicPartition, offset: int | None
 ) -> tuple[list[ConsumerRecord], int]:
-    """The records from `offset`, and the offset after them. Polling without one keeps the group's membership."""
-    records = []
+    """The records from `offset`, and the offset after them. A poll without one keeps us in the group."""
     with suppress(IllegalStateError, AssertionError, TimeoutError):
         async with asyncio.timeout(4 * POLL_SECONDS):
             if offset is None:
@@ -120,9 +126,8 @@ async def _fetch(
                     consumer.seek(partition, offset)
             fetched = await consumer.getmany(timeout_ms=POLL_SECONDS * 1000, max_records=2000)
             if offset is not None:
-                records = fetched.get(partition, [])
                 # Transactions leave offsets with no message.
-                return records, await consumer.position(partition)
+                return fetched.get(partition, []), await consumer.position(partition)
             return [], 0
     await asyncio.sleep(POLL_SECONDS)
     return [], offset or 0

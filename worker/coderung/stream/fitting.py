@@ -84,7 +84,7 @@ class Refits:
 
 
 async def choosing(coder: Coder, choice: Choose) -> tuple[bytes, Coder]:
-    """The fitted setup that a command asks for, and an empty coder that has it. Raises the reason to refuse."""
+    """The fitted setup that a command asks for, and an empty coder that has it. Raises any refusal."""
     given = None if choice.setup is None else await asyncio.to_thread(Setup.from_bytes, choice.setup)
     job: Callable[[], Setup]
     if given is not None:

@@ -24,11 +24,18 @@ class Inbox:
         self.room = asyncio.Event()
         self.room.set()
         self._messages: list[Message] = []
+        self._last = -1
         self._filled = asyncio.Event()
+
+    def expect(self, last: int) -> None:
+        """A fetch that ends at this offset is on its way. It is taken whole, to be written as one."""
+        self._last = last
+        self.room.clear()
 
     def put(self, message: Message) -> None:
         self._messages.append(message)
-        self._filled.set()
+        if message.offset == self._last:
+            self._filled.set()
 
     async def take(self, within: float) -> list[Message]:
         with suppress(TimeoutError):

@@ -72,9 +72,10 @@ class Learner:
 
     async def _serve(self) -> None:
         """Whatever ends a term, the next starts from the table, so nothing unconfirmed is remembered."""
+        refits = Refits(self.table.mirror)
         try:
             await self.table.followed()
-            term = await asyncio.to_thread(Term, self, *self.table.mirror.snapshot())
+            term = await asyncio.to_thread(Term, self, refits, *self.table.mirror.snapshot())
             await term.run()
         except StartOver:
             return
@@ -83,6 +84,8 @@ class Learner:
                 raise BrokerError(f"Kafka refused the learner's work: {describe(error)}") from error
             log.warning("Learning was interrupted (%s), and starts again from the table.", describe(error))
             await asyncio.sleep(1)
+        finally:
+            refits.abandon()
 
 
 class StartOver(Exception):
@@ -99,7 +102,9 @@ class _Entry(NamedTuple):
 class Term:
     """One unbroken spell as the learner."""
 
-    def __init__(self, learner: Learner, pages: list[Page], head: Head, chosen: Chosen | None):
+    def __init__(
+        self, learner: Learner, refits: Refits, pages: list[Page], head: Head, chosen: Chosen | None
+    ):
         if len(pages) < head.pages:
             raise FormatError("the table has lost pages. Restore an export under a new name.")
         self._learner, self._app, self._mirror = learner, learner.app, learner.table.mirror
@@ -108,7 +113,7 @@ class Term:
         self._founding = chosen is None
         self._chosen = chosen or Chosen(Setup.initial().to_bytes())
         self._counter = coder_for(Setup.from_bytes(self._chosen.setup))
-        self._refits = Refits(self._mirror)
+        self._refits = refits
         self._upkeep = Upkeep(self._app, self._mirror)
         self._entries: list[_Entry] = []
         self._letters: list[DeadLetter] = []
@@ -296,15 +301,15 @@ class Term:
         await self._app.write([records.encode(self._head)])
 
     async def _choose(self, choice: Choose, position: Position) -> None:
-        """No label is taken meanwhile, so each is checked against the scheme of its own place in the topic."""
+        """No label is taken meanwhile, so each is checked against the scheme of its place in the topic."""
         if self._chosen.chosen < position:
             await self._learner.table.followed()
             mirror = self._mirror
             if mirror.coder is None or not mirror.whole or mirror.head.position != self._head.position:
                 raise StartOver
             self._refits.abandon()
+            job = asyncio.create_task(choosing(mirror.coder, choice))
             try:
-                job = asyncio.create_task(choosing(mirror.coder, choice))
                 while not (await asyncio.wait([job], timeout=IDLE_SECONDS))[0]:
                     await self._upkeep.run(self._counter, self._head)
                 setup, self._counter = job.result()
@@ -313,6 +318,8 @@ class Term:
                 self._answer(choice.request, (type(error).__name__, str(error)))
                 await self._advance(position)
                 return
+            finally:
+                job.cancel()
             self._chosen = Chosen(setup, position, position if choice.setup else mirror.coder_chosen.fitted)
             await self._app.write([records.encode(self._chosen)])
         self._head = replace(self._head, fit_problem=None)

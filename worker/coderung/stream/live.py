@@ -14,6 +14,7 @@ from msgspec.structs import replace
 
 from coderung import errors
 from coderung.errors import BrokerError, InputError
+from coderung.files.vectors import VectorCache
 from coderung.model.coder import Coder
 from coderung.model.labels import Label
 from coderung.model.scheme import Scheme
@@ -126,7 +127,7 @@ class LiveModel:
         if chosen is None:
             raise InputError(f'the live model "{self._config.name}" is empty, so there is nothing to count.')
         old = Setup.from_bytes(chosen.setup)
-        coder = Coder(Setup.initial(old.scheme, old.settings))
+        coder = Coder(Setup.initial(old.scheme, old.settings), VectorCache)
         for page in pages:
             coder.update(page.labels)
         coder.adopt(coder.fitting()())

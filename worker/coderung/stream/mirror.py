@@ -5,6 +5,7 @@ from collections.abc import MutableMapping
 from typing import NamedTuple
 
 from coderung.errors import FormatError
+from coderung.files.vectors import VectorCache
 from coderung.model.coder import Coder
 from coderung.model.labels import Label
 from coderung.model.setup import Setup
@@ -20,11 +21,11 @@ class _Pending(NamedTuple):
 
 def coder_for(setup: Setup) -> Coder:
     """An empty coder for the table's setup. Raises if this process lacks a part or counts differently."""
-    coder = Coder(setup)
+    coder = Coder(setup, VectorCache)
     if coder.signature != setup.signature:
         raise FormatError(
             f"the live model was counted with the tokenizer {setup.signature}, and this process has "
-            f"{coder.signature}. Install the same release and plugins, or count again with `coderung rebuild`."
+            f"{coder.signature}. Install the same release and plugins, or run `coderung rebuild`."
         )
     return coder
 
@@ -108,19 +109,14 @@ class Mirror:
             self._apply(self.coder)
         else:
             setup = await asyncio.to_thread(Setup.from_bytes, self.chosen.setup)
-            if self.coder is not None and self._can_adopt(self.coder, setup):
+            if self.coder is not None and self.coder.keeps_counts(setup):
                 self._apply(self.coder)
                 self.coder.adopt(setup)
             else:
+                # The old coder serves until the new one is whole.
                 self.coder = await asyncio.to_thread(self._build, setup)
         self.coder_head, self.coder_chosen = self.head, self.chosen
         return changed
-
-    def _can_adopt(self, coder: Coder, setup: Setup) -> bool:
-        # Pending labels may need the new scheme, while the new scheme needs the old labels gone.
-        return setup.signature == coder.signature and not (
-            self._pending and setup.scheme != coder.setup.scheme
-        )
 
     def _build(self, setup: Setup) -> Coder:
         coder = coder_for(setup)

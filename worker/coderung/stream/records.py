@@ -1,5 +1,7 @@
 """The table's records as bytes: a JSON key, and a value of one format byte and MessagePack."""
 
+from contextlib import suppress
+
 import msgspec
 
 from coderung.errors import FormatError, InputError
@@ -97,13 +99,13 @@ def decode(key: bytes | None, value: bytes | None) -> tuple[Key, Record | None] 
     """A record's key and value, or None for a tick."""
     if key == TICK[0]:
         return None
-    if value and value[0] > FORMAT and value[0] < 0x20:
+    if value and FORMAT < value[0] < 0x20:
         raise FormatError(f"has format {value[0]}, from a newer release. Upgrade coderung.")
-    try:
+    with suppress(msgspec.DecodeError, UnicodeDecodeError, RecursionError):
         named = _KEYS.decode(key or b"")
-        record = None if value is None else _DECODERS[named.kind].decode(memoryview(value)[1:])
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
-        named = record = None
-    if named is None or (record is not None and record.key != named):
-        raise FormatError("is damaged, or was not written by coderung. Restore an export under a new name.")
-    return named, record
+        if value is None:
+            return named, None
+        record = _DECODERS[named.kind].decode(memoryview(value)[1:])
+        if value[0] == FORMAT and record.key == named:
+            return named, record
+    raise FormatError("is damaged, or was not written by coderung. Restore an export under a new name.")

@@ -1,4 +1,4 @@
-"""What the learner writes between labels to keep the table's log short, current and free of forgotten text."""
+"""What the learner writes between labels to keep the table's log short and free of forgotten text."""
 
 import asyncio
 import time

@@ -1,0 +1,67 @@
+"""Labels for a live model, and what it should then be."""
+
+import json
+
+import msgspec
+
+from coderung.model.coder import Coder
+from coderung.model.labels import Label
+from coderung.model.scheme import Scheme
+from coderung.stream.live import LiveModel
+from tests.stream.kafka import administer, eventually, produce
+
+SCHEME = Scheme.of([("1", None, "Food"), ("11", "1", "Milk"), ("12", "1", "Bread"), ("2", None, "Travel")])
+WORDS = {"11": "milk", "12": "bread", "2": "ticket"}
+
+
+def some_labels(count, first=0):
+    codes = list(WORDS)
+    return [
+        Label(f"l{n}", f"{WORDS[codes[n % 3]]} number{n}", codes[n % 3]) for n in range(first, first + count)
+    ]
+
+
+def plain(entry):
+    """A label, or the id of one to retract, as another producer would send it."""
+    fields = {"id": entry, "code": None} if isinstance(entry, str) else msgspec.structs.asdict(entry)
+    return json.dumps(fields).encode()
+
+
+def send(workers, entries):
+    values = [entry if isinstance(entry, bytes | None) else plain(entry) for entry in entries]
+    produce(workers.config, workers.topics.labels.name, values)
+
+
+def change(workers, *arguments, **named):
+    with LiveModel(workers.config) as live:
+        return live.change(*arguments, **named)
+
+
+def live_coder(workers):
+    with LiveModel(workers.config) as live:
+        return live.coder()
+
+
+def holding(workers, labels):
+    """The live model, once it holds just these labels, with the counts that they give."""
+    with LiveModel(workers.config) as live:
+        eventually(lambda: sorted(live.coder().labels(), key=repr) == sorted(labels, key=repr))
+        coder = live.coder()
+    assert coder.tally() == counted(coder.setup, labels).tally()
+    return coder
+
+
+def counted(setup, labels):
+    """The model that these labels make, with no table involved."""
+    coder = Coder(setup)
+    coder.update(list(labels))
+    return coder
+
+
+def as_published(coder, texts, ids=None):
+    ids = ids or [str(n) for n in range(len(texts))]
+    return json.loads(msgspec.json.encode(coder.code(texts).rows(ids)))
+
+
+def delete_topic(workers, topic):
+    administer(workers.config, "delete_topics", [topic.name])
