@@ -17,6 +17,10 @@ ENV PATH=/opt/coderung/bin:$PATH
 ENV CODERUNG_HTTP=0.0.0.0:8642
 USER 10001
 WORKDIR /home/coderung
+# Compiles the scoring loops into the user's cache, so that a new container need not.
+RUN mkdir warm && cd warm && cp /opt/coderung/lib/python3.11/site-packages/coderung/demo/*.csv . \
+    && coderung learn diary.csv --scheme scheme.csv --model model && coderung explain milk --model model \
+    && cd .. && rm -r warm
 EXPOSE 8642
 HEALTHCHECK --interval=15s --timeout=10s --start-period=120s \
     CMD ["python", "-c", "import urllib.request as r; r.urlopen('http://127.0.0.1:8642/healthz', timeout=8)"]

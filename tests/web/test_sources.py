@@ -1,6 +1,9 @@
 import json
+from contextlib import suppress
 
+import hypothesis
 import pytest
+from hypothesis import strategies as st
 from pydantic import ValidationError
 
 from coderung import limits
@@ -142,3 +145,25 @@ def test_a_failing_function_does_not_quote_the_answer():
 def test_a_wrong_source_is_refused_with_the_reason(settings, problem):
     with pytest.raises(ValidationError, match=problem):
         Source(**settings)
+
+
+FIELDS = st.sampled_from(["id", "_id", "r", "t", "results", "responses", "response", "respondId", "survey"])
+SCALARS = (
+    st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False, allow_infinity=False) | st.text()
+)
+JSON = st.recursive(SCALARS, lambda inner: st.lists(inner, max_size=3) | st.dictionaries(FIELDS, inner))
+
+
+@hypothesis.settings(derandomize=True, deadline=None, database=None, max_examples=150)
+@hypothesis.given(
+    JSON, JSON, st.sampled_from(["json", "msgpack"]), st.sampled_from(["json", "kobo", "limesurvey"])
+)
+def test_any_json_gives_descriptions_that_a_worker_takes_or_a_named_fault(document, meta, form, platform):
+    survey = 1 if platform == "limesurvey" else None
+    source = Source(platform=platform, survey=survey, id="id", rows="r", text="t", meta={"m": "m"})
+    reading = Reading("s", source, codec := Codec(form))
+    with suppress(InputError):
+        reading.add(document)
+    reading.add({"id": "last", "m": meta, "r": [{"t": document}, {"t": "milk"}]})
+    assert "s/last/2" in reading.messages or reading.problems
+    assert [codec.description(value)[0] for value in reading.messages.values()] == list(reading.messages)

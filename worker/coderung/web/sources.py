@@ -1,6 +1,6 @@
 """A source: where a survey platform's JSON keeps the ids, the open answers and the fields for `meta`."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 import jmespath
 from jmespath.exceptions import JMESPathError
@@ -12,7 +12,8 @@ def _expression(text: str) -> str:
         jmespath.compile(text)
     except JMESPathError:
         raise ValueError(
-            f"{text!r} is not JMESPath. A name with more than A-Z, 0-9 and _ needs inner quotes: '\"group/question\"'"
+            f"{text!r} is not JMESPath. "
+            "A name with more than A-Z, 0-9 and _ needs inner quotes: '\"group/question\"'"
         ) from None
     return text
 
@@ -20,7 +21,9 @@ def _expression(text: str) -> str:
 def _questions(given: object) -> dict[str, list[str]]:
     """Every way to write `text`, as the places to join for each question. A lone question has no name."""
     table = given if isinstance(given, dict) else {"": given}
-    questions = {name: at if isinstance(at, list) else [at] for name, at in table.items()}
+    questions: dict[str, list[Any]] = {
+        name: at if isinstance(at, list) else [at] for name, at in table.items()
+    }
     if not questions or not all(at and all(isinstance(x, str) for x in at) for at in questions.values()):
         raise ValueError("write a place in quotes, a list of places, or a table of either")
     return {name: list(map(_expression, places)) for name, places in questions.items()}
