@@ -12,6 +12,7 @@ from coderung import learning
 from coderung.errors import InputError, SchemeError
 from coderung.files import model_file
 from coderung.files.cells import cell_text, tidy_key
+from coderung.files.vectors import VectorCache
 from coderung.model.coder import Coder
 from coderung.model.explanation import Explanation
 from coderung.model.labels import Label
@@ -61,7 +62,7 @@ class Model:
         settings: Mapping[str, Value] | None = None,
     ) -> None:
         chosen = learning.chosen_settings(Settings(), preset, settings or {})
-        self.coder = Coder(Setup.initial(_scheme(scheme), chosen))
+        self.coder = Coder(Setup.initial(_scheme(scheme), chosen), VectorCache)
 
     @classmethod
     def load(cls, path: FilePath) -> Self:

@@ -50,11 +50,11 @@ def of_model(coder: Coder, name: object) -> list[str]:
         return [*lines, f'The selector "{settings.selector}" does not hold results to a target accuracy.']
     target = f"{settings.target_accuracy * 100:g}%"
     coded, partial = coder.setup.fit.coded, coder.setup.fit.partial
-    coarser = f"{partial:.0%} to a coarser code"
+    coarser = f"{partial:.1%} to a coarser code"
     if coded:
         return [
             *lines,
-            f"At {target} accuracy, expect to code {coded:.0%} of such texts in full and {coarser}.",
+            f"At {target} accuracy, expect to code {coded:.1%} of such texts in full and {coarser}.",
         ]
     rest = f"Expect to code {coarser}; the rest go" if partial else "New texts go"
     return [

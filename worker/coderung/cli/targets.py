@@ -11,6 +11,7 @@ import click
 from coderung import learning
 from coderung.errors import InputError
 from coderung.files import model_file
+from coderung.files.vectors import VectorCache
 from coderung.model.coder import Coder
 from coderung.model.labels import Label
 from coderung.model.results import Result
@@ -72,7 +73,8 @@ class ModelFile:
     def open(self, create: bool = False, instead: Mapping[str, Any] | None = None) -> Iterator[OpenFile]:
         with model_file.locked(self.path):
             new = create and model_file.vacant(self.path)
-            yield OpenFile(self.path, Coder() if new else model_file.load(self.path, instead))
+            coder = Coder(store=VectorCache) if new else model_file.load(self.path, instead)
+            yield OpenFile(self.path, coder)
 
     def code(self, batches: Batches) -> Iterator[Sequence[Result]]:
         coder = self.coder()

@@ -12,6 +12,7 @@ import msgspec
 
 from coderung.errors import FormatError, InputError, PluginError
 from coderung.files.output import destination, remove_drafts, replacing
+from coderung.files.vectors import VectorCache
 from coderung.model.coder import Coder
 from coderung.model.labels import Label
 from coderung.model.setup import Setup
@@ -119,11 +120,11 @@ def _begins_as_model(path: Path) -> bool:
 def _decode(sections: list[memoryview], instead: Mapping[str, object] | None) -> Coder:
     setup = Setup.from_bytes(sections[0])
     try:
-        coder = Coder(setup)
+        coder = Coder(setup, VectorCache)
     except PluginError:
         if not instead:
             raise
-        coder = Coder(Setup.initial(setup.scheme, setup.settings.changed(instead)))
+        coder = Coder(Setup.initial(setup.scheme, setup.settings.changed(instead)), VectorCache)
     try:
         labels = msgspec.msgpack.decode(sections[1], type=list[Label])
         if coder.signature == setup.signature:

@@ -63,6 +63,8 @@ def open_table(path: Path, layout: Layout, labelled: bool = False) -> Iterator[T
     with open_source(path, layout.sheet, layout.encoding) as source:
         found: Grid | Records
         if isinstance(source, Records):
+            if not source.names:
+                raise InputError(f"{source.place} is empty.")
             if not holds(source.names, wanted):
                 raise _missing(source.place, source.names, wanted)
             found, header, names, batches = source, source.names, source.names, _numbered(source.frames)
