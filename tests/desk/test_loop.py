@@ -1,6 +1,7 @@
 """The whole loop, with two real workers: a doubtful answer becomes a label by keyboard, and is undone."""
 
 import json
+import re
 
 from playwright.sync_api import expect
 
@@ -30,8 +31,9 @@ def test_a_key_press_teaches_a_second_worker_and_an_undo_takes_it_back(rig, open
         Client(first.url).overview(3)
         page = open_desk(first.url)
         expect(page.locator("#text")).to_have_text(TEXT, ignore_case=True)
-        expect(page.locator(".choice").nth(1)).to_contain_text("example")
-        chosen = page.locator(".choice .code").nth(1).inner_text()
+        second_choice = page.locator(".choice", has=page.locator("kbd", has_text="2"))
+        expect(second_choice).to_contain_text(re.compile(r"in \d+ of \d+"))
+        chosen = second_choice.locator(".code").inner_text()
         assert chosen != before
 
         page.keyboard.press("2")

@@ -18,7 +18,7 @@ DIARY = Path(__file__).with_name("diary.csv")
 SCHEME = Path(__file__).with_name("scheme.csv")
 
 NEW_SHARE = 0.15
-NON_ANSWERS = ("???", "", "n/a", "xxx", "misc", "-", "cant remember")
+NON_ANSWERS = ("", "???", "", "misc", "", "n/a", "", "cant remember", "", "xxx", "", "-", "", "other")
 
 
 class Entry(NamedTuple):

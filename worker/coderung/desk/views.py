@@ -1,17 +1,19 @@
 """What the pages are told about items, decisions and the scheme."""
 
+from itertools import islice
 from typing import Any
 from zlib import crc32
 
 from coderung.desk.index import Item
 from coderung.desk.records import Decision
 from coderung.model.coder import Coder
-from coderung.model.explanation import Explanation
+from coderung.model.explanation import Explanation, Feature, Vote
 
 View = dict[str, Any]
 
 MOST_CANDIDATES = 5
 MOST_REASONS = 2
+PARTS_OF_WORDS = ("stem", "title", "gram")
 
 
 def item_view(coder: Coder, item: Item) -> View:
@@ -31,17 +33,29 @@ def item_view(coder: Coder, item: Item) -> View:
 
 
 def _reasons(explanation: Explanation, code: str) -> list[View]:
-    """The features that speak most for a code, whole words before parts, and none that another holds."""
-    words = set(explanation.words)
-    votes = [
-        (feature, vote) for feature in explanation.features for vote in feature.votes if vote.code == code
-    ]
-    whole = [(feature, vote) for feature, vote in votes if words.issuperset(feature.text.split())]
+    """The words that speak most for a code, each once, or failing those one part of a word."""
+    votes = [(each, vote) for each in explanation.features for vote in each.votes if vote.code == code]
+    votes.sort(key=lambda pair: -pair[1].vote)
     reasons: list[View] = []
-    for feature, vote in sorted(whole or votes, key=lambda pair: -pair[1].vote):
-        if not any(feature.text in reason["text"] or reason["text"] in feature.text for reason in reasons):
-            reasons.append({"text": feature.text, "count": vote.count, "of": feature.count})
-    return reasons[:MOST_REASONS]
+    unused = set(explanation.words)
+    for feature, vote in votes:
+        if feature.kind != "gram" and unused.issuperset(words := feature.text.split()):
+            unused.difference_update(words)
+            reasons.append(_reason(feature.text, feature, vote))
+    parts = (_reason(_part(each), each, vote) for each, vote in votes if each.kind in PARTS_OF_WORDS)
+    return reasons[:MOST_REASONS] or list(islice(parts, 1))
+
+
+def _reason(text: str, feature: Feature, vote: Vote) -> View:
+    among = "title" if feature.kind == "title" else "example"
+    return {"text": text, "count": vote.count, "of": feature.count, "among": among}
+
+
+def _part(feature: Feature) -> str:
+    """A part of a word, with dots where the word goes on."""
+    if feature.kind == "gram":
+        return f"…{feature.text}…".replace("…_", "").replace("_…", "")
+    return feature.text.replace("-", "…")
 
 
 def decision_view(decision: Decision) -> View:

@@ -81,7 +81,7 @@ function endSearch() {
 function list() {
   if (!item) return;
   const searching = query() !== "";
-  choices = searching ? scheme.search(query()) : [...item.candidates, item.broader].filter(Boolean);
+  choices = searching ? scheme.search(query()) : [item.broader, ...item.candidates].filter(Boolean);
   $("choices").replaceChildren(...choices.map((choice, at) => row(choice, at, searching)));
   $("search").ariaExpanded = choices.length > 0;
   $("hint").classList.toggle("keys", choices.length > 0);
@@ -93,23 +93,24 @@ function list() {
 
 function row(choice, at, searching) {
   const node = scheme.nodes.get(choice.code) ?? choice;
+  const place = scheme.place(node.code);
   const bar = span("fill");
   bar.style.width = percent(choice.probability ?? 0);
   return el(
     "div",
-    { id: `choice-${at}`, className: "choice", role: "option", onclick: () => decide(node) },
-    !searching && el("kbd", {}, choice === item.broader ? "=" : String(at + 1)),
+    { id: `choice-${at}`, className: "choice", role: "option", title: place.join(" › "), onclick: () => decide(node) },
+    !searching && el("kbd", {}, choice === item.broader ? "=" : String(item.candidates.indexOf(choice) + 1)),
     span(
       "what",
       span("title", span("code", node.code), " ", node.title, node.leaf === false && span("tag", "broader code")),
-      span("place", ...scheme.place(node.code).map((title) => span("", title))),
+      span("place", ...place.map((title) => span("", title))),
       choice.why?.length && span("why", ...choice.why.map(reason)),
     ),
     !searching && span("odds", percent(choice.probability), span("bar", bar)),
   );
 }
 
-const reason = ({ text, count: n, of }) => span("", quoted(text), ` in ${n} of ${count(of, "example")}`);
+const reason = ({ text, count: n, of, among }) => span("", quoted(text), ` in ${n} of ${count(of, among)}`);
 
 function highlight(at) {
   active = at;
