@@ -1,17 +1,37 @@
 import importlib.util
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 
 import numpy as np
 import pytest
 
 from coderung import Model, laws
 from coderung.errors import PluginError
+from coderung.files.vectors import VectorCache
 from coderung_plugins import embeddings
 from coderung_plugins.sudachi import sudachi
+from tests.cli.running import run
+from tests.files.samples import write_csv
+from tests.plugins.installing import plugged_in
 
 ENGLISH = "Xenova/all-MiniLM-L6-v2"
 TEXTS = ["bus driver", "coach operator", "pastry chef", "", "a much longer answer about many things " * 100]
+LENGTHS = """
+import numpy as np
+from coderung.hookspecs import hookimpl
+
+asked = []
+
+def length(texts):
+    asked.extend(texts)
+    return np.eye(8, dtype=np.float32)[[len(text) % 8 for text in texts]]
+
+@hookimpl
+def register_embedders(register):
+    register("length", length)
+"""
 
 japanese = pytest.mark.skipif(not importlib.util.find_spec("sudachipy"), reason="needs the extra japanese")
 meaning = pytest.mark.skipif(not importlib.util.find_spec("onnxruntime"), reason="needs the extra embeddings")
@@ -26,6 +46,28 @@ def test_a_missing_library_names_its_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "onnxruntime", None)
     with pytest.raises(PluginError, match=r"coderung\[embeddings\]"):
         embeddings.onnx(["milk"], model="not-loaded-yet")
+
+
+def test_commands_embed_a_label_once_and_erase_its_vector_when_it_is_forgotten(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("platformdirs.user_cache_path", lambda name: tmp_path)
+    labels = [("whole milk", "dairy"), ("cheese", "dairy"), ("bus fare", "travel")]
+    write_csv(tmp_path / "a.csv", [("text", "code"), *labels])
+    with plugged_in("lengths", LENGTHS):
+        run("learn a.csv embedder=length --model m")
+        asked = sys.modules["lengths"].asked
+        assert "whole milk" in asked
+        asked.clear()
+        run("explain milk --model m")
+        assert set(asked) <= {"milk"}
+        before = stored_vectors(tmp_path)
+        run("forget a.csv:1 --model m")
+    assert (before, stored_vectors(tmp_path)) == (3, 2)
+
+
+def stored_vectors(folder):
+    with closing(sqlite3.connect(VectorCache({}, folder / "vectors").path)) as database:
+        return database.execute("SELECT count(*) FROM vectors").fetchone()[0]
 
 
 @japanese

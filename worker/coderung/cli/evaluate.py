@@ -55,7 +55,7 @@ def command(
             found = evaluate(coder, rows.texts, rows.codes)
         trials = []
         if compare:
-            with progress("Comparing", total=len(experiments.combinations()) * found.rows) as advance:
+            with progress("Comparing") as advance:
                 trials = experiments.compare_formulas(coder, rows.texts, rows.codes, advance)
         if draft:
             with progress("Writing the report"):

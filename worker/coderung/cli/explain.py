@@ -81,7 +81,7 @@ def _print_features(features: "list[Feature]", everything: bool) -> None:
     if rows:
         headers = ["kind", "feature", "n_j", "codes", "measure", "code", "n_jk", "p_jk", "reliab.", "vote"]
         print_table(headers, rows, "Features, strongest vote first", right=(2, 3, 4, 6, 7, 8, 9))
-        click.echo("n_j labels hold the feature, and n_jk of them have the code.")
+        click.echo("n_j examples hold the feature, and n_jk of them have the code.")
     if len(rows) < sum(len(each.votes) for each in known):
         click.echo(
             f"Only the strongest votes are shown. --all gives those of all {len(known):,} known features."

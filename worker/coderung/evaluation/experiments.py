@@ -1,6 +1,7 @@
 """The same labels and rows under other settings."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from itertools import product
 
 import msgspec
@@ -9,13 +10,13 @@ from coderung.errors import PluginError
 from coderung.evaluation.figures import Evaluation, evaluate
 from coderung.evaluation.shares import Share
 from coderung.model.coder import Coder
-from coderung.model.settings import NO_EMBEDDER, PRESETS, Settings
+from coderung.model.settings import PRESETS, Settings
 from coderung.registry import Value, installed
 
 FORMULAS = ("measure", "tnorm", "weight")
 
 
-class Trial(msgspec.Struct, frozen=True):
+class Trial(msgspec.Struct):
     """One choice of measure, t-norm and weight.
 
     `paper` and `learnt` give, for that scorer, how often the true code is within 1, 2, ... candidates.
@@ -30,61 +31,53 @@ class Trial(msgspec.Struct, frozen=True):
     """Why these parts could not be tried."""
 
 
-def evaluate_under(
-    coder: Coder, settings: Settings, texts: Sequence[str], codes: Sequence[str]
-) -> Evaluation:
-    """Evaluate the model as `coderung settings` would leave it, and then put it back as it was."""
+@contextmanager
+def _switched(coder: Coder, settings: Settings) -> Iterator[None]:
+    """Make the model what `coderung settings` would, and put it back when the block ends."""
     original = coder.setup
     try:
         if settings != original.settings:
             coder.adopt(coder.fitting(settings=settings, force=False)())
-        return evaluate(coder, texts, codes)
+        yield
     finally:
         coder.adopt(original)
 
 
 def compare_selectors(coder: Coder, texts: Sequence[str], codes: Sequence[str]) -> dict[str, Evaluation]:
     """`confident` beside `carlotto`, and beside the model's own selector if that is neither."""
-    own = coder.setup.settings
-    names = dict.fromkeys(["confident", "carlotto", own.selector])
-    return {name: evaluate_under(coder, own.changed({"selector": name}), texts, codes) for name in names}
-
-
-def combinations() -> list[dict[str, str]]:
-    """Every choice of an installed measure, t-norm and weight."""
-    choices = product(*map(installed().names, FORMULAS))
-    return [dict(zip(FORMULAS, names, strict=True)) for names in choices]
+    own, found = coder.setup.settings, {}
+    for name in dict.fromkeys(["confident", "carlotto", own.selector]):
+        with _switched(coder, own.changed({"selector": name})):
+            found[name] = evaluate(coder, texts, codes)
+    return found
 
 
 def compare_formulas(
     coder: Coder, texts: Sequence[str], codes: Sequence[str], advance: Callable[[int], object] = int
 ) -> list[Trial]:
-    """The source paper's experiment, best first. `advance` counts the rows of each combination.
+    """The source paper's experiment over every installed part, best first. `advance` counts rows coded.
 
     A part has the model's parameters if the model uses it, and otherwise its defaults.
     """
-    trials = []
-    for parts in combinations():
-        trials.append(_trial(coder, parts, texts, codes))
-        advance(len(texts))
+    own = coder.setup.settings
+    paper = {key: PRESETS["paper"][key] for key in ("scorer", "kept", "embedder")}
+    choices = [
+        dict(zip(FORMULAS, names, strict=True)) for names in product(*map(installed().names, FORMULAS))
+    ]
+    trials = [Trial(_formulas(settings), settings == own) for settings in map(own.changed, choices)]
+    # One scorer at a time, since a change of scorer counts the labels again.
+    for base in [own, own.changed(paper)] if own.scorer == "learnt" else [own]:
+        with _switched(coder, base):
+            for trial in trials:
+                try:
+                    with _switched(coder, base.changed(trial.settings)):
+                        ranks = evaluate(coder, texts, codes).candidates
+                    setattr(trial, base.scorer, [rank.within for rank in ranks])
+                except PluginError as error:
+                    trial.problem = str(error)
+                advance(len(texts))
     return sorted(trials, key=lambda trial: [-share.count for share in trial.paper] or [1])
 
 
-def _trial(coder: Coder, parts: Mapping[str, str], texts: Sequence[str], codes: Sequence[str]) -> Trial:
-    own = coder.setup.settings
-    settings = own.changed(parts)
-    shown = {key: value for key, value in settings.flat().items() if key.partition(".")[0] in FORMULAS}
-    paper = {key: PRESETS["paper"][key] for key in ("scorer", "kept")} | {"embedder": NO_EMBEDDER}
-    scorers = (
-        {"learnt": settings, "paper": settings.changed(paper)}
-        if own.scorer == "learnt"
-        else {"paper": settings}
-    )
-    try:
-        within = {
-            scorer: [rank.within for rank in evaluate_under(coder, tried, texts, codes).candidates]
-            for scorer, tried in scorers.items()
-        }
-    except PluginError as error:
-        return Trial(shown, settings == own, problem=str(error))
-    return Trial(shown, settings == own, within["paper"], within.get("learnt", []))
+def _formulas(settings: Settings) -> dict[str, Value]:
+    return {key: value for key, value in settings.flat().items() if key.partition(".")[0] in FORMULAS}

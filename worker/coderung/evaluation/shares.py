@@ -1,9 +1,11 @@
 """A share of cases, with its interval."""
 
-import math
 from typing import Self
 
 import msgspec
+import numpy as np
+
+from coderung.model.calibration import wilson
 
 _Z = 1.959964
 
@@ -25,15 +27,9 @@ class Share(msgspec.Struct, frozen=True):
     def of(cls, count: int, total: int) -> Self:
         if not total:
             return cls(0, 0)
-        centre = count + _Z**2 / 2
-        reach = _Z * math.sqrt(count * (total - count) / total + _Z**2 / 4)
-        share, low, high = (
-            count / total,
-            (centre - reach) / (total + _Z**2),
-            (centre + reach) / (total + _Z**2),
-        )
+        low, high = (float(wilson(np.array(count), np.array(total), z)) for z in (-_Z, _Z))
         # Rounding must not put a share of 0 or 1 outside its own interval.
-        return cls(count, total, share, low if count else 0.0, high if count < total else 1.0)
+        return cls(count, total, count / total, low if count else 0.0, high if count < total else 1.0)
 
     @property
     def percent(self) -> str:
