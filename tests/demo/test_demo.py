@@ -70,7 +70,9 @@ def test_200_results_show_each_status_and_a_lesson_whatever_ports_and_settings_a
 
 def test_the_desk_is_at_the_address_shown_and_sigterm_ends_everything(demo, tmp_path):
     process = demo()
-    desk = Client(re.fullmatch(r"Review desk: (.*)/review\n", process.stdout.readline())[1])
+    shown = re.fullmatch(r"Review desk: (.*)/review\n", process.stdout.readline())
+    assert shown, process.communicate()[1]
+    desk = Client(shown[1])
     assert desk.overview(1)["labels"] > 1500
     assert len(processes_of(tmp_path)) > 2
 

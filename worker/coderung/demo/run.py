@@ -2,24 +2,22 @@
 
 import asyncio
 import os
-import socket
+import re
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing
 from pathlib import Path
 
-from coderung.config import FILE_VARIABLE, PREFIX, Config, load
+from coderung.config import PREFIX, Config, load
 from coderung.demo.sample import Sample
 from coderung.demo.story import Story
 from coderung.demo.view import open_view
 from coderung.errors import CoderungError
 from coderung.stream import guardian
 from coderung.stream.live import LiveModel
-from coderung.stream.local import HOST, LocalKafka, free_port
+from coderung.stream.local import HOST, LocalKafka
 from coderung.stream.topics import Topics, ensure
-from coderung.web.config import address
 
 START_SECONDS = 300
 # Higher than the default, so that a visitor to the desk soon meets an audit.
@@ -34,13 +32,12 @@ def run(count: int | None) -> None:
         # None of the user's settings: they may name a real cluster, its tokens and its webhooks.
         config = Config.model_validate({"broker": kafka.address})
         _say("Starting a worker...")
-        worker = stack.enter_context(_worker(config, kafka.folder / "worker.log"))
+        worker, url = _start_worker(stack, kafka, config.http)
         asyncio.run(ensure(config, *Topics(config).all))
-        worker.wait_until_listening()
         _say(f"Learning {len(sample.labels):,} labelled diary entries...")
         with LiveModel(config) as model:
             model.change(labels=sample.labels, scheme=sample.scheme)
-        view = stack.enter_context(open_view(f"http://{HOST}:{worker.port}/review", kafka.address))
+        view = stack.enter_context(open_view(f"{url}/review", kafka.address))
 
         def check() -> None:
             worker.check()
@@ -55,52 +52,51 @@ def _say(line: str) -> None:
 
 
 class _Worker:
-    def __init__(self, process: subprocess.Popen[bytes], port: int, log: Path) -> None:
-        self.port = port
-        self._process = process
-        self._log = log
+    """`coderung serve` under a guardian, which ends it even if this process is killed."""
+
+    def __init__(self, broker: str, http: str, folder: Path) -> None:
+        environment = {name: value for name, value in os.environ.items() if not name.startswith(PREFIX)}
+        environment[f"{PREFIX}AUDIT_RATE"] = str(AUDIT_RATE)
+        serve = [sys.executable, "-P", "-m", "coderung", "serve", "--broker", broker, "--http", http]
+        folder.mkdir(exist_ok=True)
+        self._log = folder / "log"
+        with self._log.open("wb") as output:
+            self._process = subprocess.Popen(
+                [sys.executable, "-P", guardian.__file__, str(folder), *serve],
+                stdin=subprocess.PIPE,
+                stdout=output,
+                stderr=output,
+                cwd=folder,
+                env=environment,
+                start_new_session=True,
+            )
+
+    def close(self) -> None:
+        self._process.communicate(b"kill\n")
 
     def check(self) -> None:
         if self._process.poll() is not None:
             last_words = self._log.read_text("utf-8", "replace").splitlines()[-10:]
             raise CoderungError("\n  ".join(["the demo's worker has stopped:", *last_words]))
 
-    def wait_until_listening(self) -> None:
+    def wait_for_url(self) -> str:
         deadline = time.monotonic() + START_SECONDS
-        while time.monotonic() < deadline:
+        while not (listening := re.search(rb"HTTP is at (http://[\d.]+:\d+)\.", self._log.read_bytes())):
             self.check()
-            with socket.socket() as probe:
-                if not probe.connect_ex((HOST, self.port)):
-                    return
+            if time.monotonic() > deadline:
+                raise CoderungError(f"the demo's worker did not start within {START_SECONDS} s.")
             time.sleep(0.1)
-        raise CoderungError(f"the demo's worker did not start within {START_SECONDS} s.")
+        return listening[1].decode()
 
 
-@contextmanager
-def _worker(config: Config, log: Path) -> Iterator[_Worker]:
-    port, broker = _free(address(config.http)[1]), str(config.broker)
-    environment = {name: value for name, value in os.environ.items() if not name.startswith(PREFIX)}
-    environment |= {FILE_VARIABLE: os.devnull, f"{PREFIX}AUDIT_RATE": str(AUDIT_RATE)}
-    serve = [sys.executable, "-P", "-m", "coderung", "serve", "--broker", broker, "--http", f"{HOST}:{port}"]
-    with log.open("wb") as output:
-        process = subprocess.Popen(
-            [sys.executable, "-I", "-S", guardian.__file__, str(log), *serve],
-            stdin=subprocess.PIPE,
-            stdout=output,
-            stderr=output,
-            env=environment,
-            start_new_session=True,
-        )
+def _start_worker(stack: ExitStack, kafka: LocalKafka, usual: str) -> tuple[_Worker, str]:
+    """A worker and its URL: the `usual` address, or any free port if it cannot have that."""
+
+    def start(http: str) -> tuple[_Worker, str]:
+        worker = stack.enter_context(closing(_Worker(kafka.address, http, kafka.folder / "worker")))
+        return worker, worker.wait_for_url()
+
     try:
-        yield _Worker(process, port, log)
-    finally:
-        process.communicate(b"kill\n")
-
-
-def _free(port: int) -> int:
-    """That port, unless it is taken."""
-    try:
-        socket.create_server((HOST, port)).close()
-    except OSError:
-        return free_port()
-    return port
+        return start(usual)
+    except CoderungError:
+        return start(f"{HOST}:0")

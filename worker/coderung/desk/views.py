@@ -13,6 +13,7 @@ View = dict[str, Any]
 
 MOST_CANDIDATES = 5
 MOST_REASONS = 2
+WHOLE_WORDS = ("word", "pair", "triple", "whole", "title")
 PARTS_OF_WORDS = ("stem", "title", "gram")
 
 
@@ -39,7 +40,7 @@ def _reasons(explanation: Explanation, code: str) -> list[View]:
     reasons: list[View] = []
     unused = set(explanation.words)
     for feature, vote in votes:
-        if feature.kind != "gram" and unused.issuperset(words := feature.text.split()):
+        if feature.kind in WHOLE_WORDS and unused.issuperset(words := feature.text.split()):
             unused.difference_update(words)
             reasons.append(_reason(feature.text, feature, vote))
     parts = (_reason(_part(each), each, vote) for each, vote in votes if each.kind in PARTS_OF_WORDS)
