@@ -1,4 +1,4 @@
-"""The speed and memory of real workers on the local Kafka, with default settings and the review desk's feed."""
+"""The speed and memory of real workers on the local Kafka, with default settings."""
 
 import argparse
 import functools
@@ -171,7 +171,8 @@ class Bench:
             worker = live.workers.start().wait_ready(fingerprint)
             yield f"{what}: restart to ready", f"{time.perf_counter() - started:.1f} s", targets[1]
             _, rate = self._rates(live.traffic, [worker.process], 150_000)
-            peaks = f"{megabytes(worker.process, 'VmHWM'):,.0f} MB restarted and coding, {loading:,.0f} MB loading"
+            coding = megabytes(worker.process, "VmHWM")
+            peaks = f"{coding:,.0f} MB restarted and coding, {loading:,.0f} MB loading"
             yield f"{what}: worker's peak memory", peaks, targets[2]
             yield f"{what}: Kafka to Kafka, per second of worker CPU", f"{rate:,.0f}", targets[3]
 

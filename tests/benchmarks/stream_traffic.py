@@ -26,7 +26,8 @@ class Traffic:
         self._encode = Codec(config.format).encode
         self._texts, self._numbers = itertools.cycle(texts), itertools.count()
         common = {"bootstrap.servers": config.broker, "log_level": 0}
-        self._producer = Producer(common | {"linger.ms": 1})
+        # librdkafka makes a request for each partition, and with no cap would bury the broker in tiny ones.
+        self._producer = Producer(common | {"max.in.flight": 1})
         self._consumer = Consumer(
             common | {"group.id": "benchmark", "enable.auto.commit": False, "fetch.wait.max.ms": 20}
         )

@@ -176,7 +176,7 @@ def test_under_a_stalled_broker_the_loop_reads_no_further_says_so_and_then_catch
         with looping(impatient, small_coder(), [stall_at_the_first_batch]) as running:
             eventually(lambda: taken)
             eventually(lambda: running.loop.problem)
-            assert len(taken) <= coding.BATCH_MESSAGES
+            assert len(taken) <= coding.MOST_MESSAGES
             kafka.kill()
             kafka.start()
             eventually(lambda: len(set(taken)) == 30_000 and running.loop.problem is None)

@@ -44,19 +44,18 @@ def test_the_broker_command_needs_no_java_keeps_its_data_private_and_leaves_no_j
                 LocalKafka(data).start()
         finally:
             first.kill()
-    eventually(lambda: gone(java))
-    assert (data / "kafka").stat().st_mode & 0o077 == 0
-    assert [path for path in (data / "kafka" / "data").rglob("*") if path.stat().st_mode & 0o077] == []
 
     with psutil.Popen(command, stdout=subprocess.PIPE) as second:
         try:
             second.stdout.readline()
+            assert gone(java)
             _, java = second.children(recursive=True)
             assert [record.value for record in read(config, topics.labels.name)] == [b"kept"]
         finally:
             second.send_signal(signal.SIGINT)
         assert second.wait(60) == 0
     assert gone(java)
+    assert [path for path in (data, *data.rglob("*")) if path.stat().st_mode & 0o077] == []
 
 
 @pytest.mark.parametrize(
@@ -68,8 +67,8 @@ def test_the_broker_command_needs_no_java_keeps_its_data_private_and_leaves_no_j
 )
 def test_a_guarded_process_never_outlives_those_above_it(tmp_path, ended):
     child = [sys.executable, "-c", "import time; print(flush=True); time.sleep(600)"]
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    with psutil.Popen([sys.executable, "-I", guardian.__file__, tmp_path, *child], **pipes) as guard:
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "cwd": tmp_path}
+    with psutil.Popen([sys.executable, "-P", guardian.__file__, tmp_path, *child], **pipes) as guard:
         guard.stdout.readline()
         [guarded] = guard.children()
         if ended == "guardian":

@@ -15,7 +15,8 @@ def test_results_come_back_in_order_whatever_the_ids_and_however_often_they_are_
     batches = [(["1", "2", "2", "2", "1"] * 500, texts), ([], []), (["2"], ["bread"])]
 
     def once_more(batch):
-        return [(topics.results.name, *record) for record in batch.encoded(Codec(format))]
+        values = map(Codec(format).encode, batch.results.rows(batch.ids))
+        return [(topics.results.name, *record) for record in zip(batch.keys, values, strict=True)]
 
     with looping(config, coder, [once_more]):
         assert list(code_through_broker(config, batches)) == [coder.code(t).rows(ids) for ids, t in batches]

@@ -1,7 +1,8 @@
-"""One partition's descriptions, from Kafka's records to results. Nothing here waits on the network."""
+"""Descriptions, from Kafka's records to results. Nothing here waits on the network."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 from aiokafka import ConsumerRecord
 from msgspec import UNSET, Raw
@@ -15,7 +16,7 @@ from coderung.stream.messages import BadMessageError, Codec
 
 @dataclass(frozen=True)
 class Batch:
-    """The sequences from `ids` to `results` have one item for each description that was coded."""
+    """One partition's share of a fetch. From `ids` to `results`, there is an item for each text coded."""
 
     partition: int
     ids: Sequence[str]
@@ -27,44 +28,54 @@ class Batch:
     results: Results
     dead_letters: Sequence[DeadLetter]
 
-    def encoded(self, codec: Codec) -> Iterator[tuple[bytes, bytes]]:
-        """The key and value of each result."""
-        rows = self.results.rows(self.ids, [meta or UNSET for meta in self.metas])
-        return zip(self.keys, map(codec.encode, rows), strict=True)
-
 
 # Gives further records (topic, key, value), which must be confirmed too before the batch counts as done.
 Sink = Callable[[Batch], Iterable[tuple[str, bytes | None, bytes]]]
 
 
-def code_records(coder: Coder, codec: Codec, records: Sequence[ConsumerRecord]) -> Batch:
-    """Every record ends as either a result or a dead letter."""
-    good, descriptions, dead = [], [], []
-    for record in records:
-        try:
-            descriptions.append(codec.description(record.value, record.key))
+class Coded:
+    """A fetch in which every record has become either a result or a dead letter.
+
+    All partitions are coded in one call, since in a live stream each has only a few records at a time.
+    """
+
+    def __init__(self, coder: Coder, codec: Codec, fetched: Sequence[Sequence[ConsumerRecord]]) -> None:
+        good, ids, texts, metas, dead = [], [], [], [], []
+        for record in chain.from_iterable(fetched):
+            try:
+                id, text, meta = codec.description(record.value, record.key)
+            except BadMessageError as error:
+                dead.append(DeadLetter.of(record, error))
+                continue
             good.append(record)
-        except BadMessageError as error:
-            dead.append(DeadLetter.of(record, error))
+            ids.append(id)
+            texts.append(text)
+            metas.append(meta)
 
-    texts = [text for _, text, _ in descriptions]
-    pieces, failed = _code_apart(coder, texts)
-    for index in sorted(failed, reverse=True):
-        dead.append(DeadLetter.of(good.pop(index), BadMessageError("plugin_failed", failed[index])))
-        del descriptions[index], texts[index]
+        pieces, failed = _code_apart(coder, texts)
+        for index in sorted(failed, reverse=True):
+            dead.append(DeadLetter.of(good[index], BadMessageError("plugin_failed", failed[index])))
+            del good[index], ids[index], texts[index], metas[index]
 
-    ids = [id for id, _, _ in descriptions]
-    return Batch(
-        records[0].partition,
-        ids,
-        [record.key or id.encode() for record, id in zip(good, ids, strict=True)],
-        texts,
-        [meta for _, _, meta in descriptions],
-        [record.offset for record in good],
-        [record.timestamp for record in good],
-        Results.joined(pieces) if pieces else coder.code([]),
-        sorted(dead, key=lambda letter: letter.offset),
-    )
+        self.results = Results.joined(pieces) if pieces else coder.code([])
+        self.timestamps = [record.timestamp for record in good]
+        self.dead_letters = sorted(dead, key=lambda letter: letter.offset)
+        self.batches: list[Batch] = []
+        self.values: list[list[bytes]] = []  # each batch's results, encoded
+
+        keys = [record.key or id.encode() for record, id in zip(good, ids, strict=True)]
+        offsets = [record.offset for record in good]
+        values = list(map(codec.encode, self.results.rows(ids, [meta or UNSET for meta in metas])))
+        start = 0
+        for records in fetched:
+            partition = records[0].partition
+            letters = [letter for letter in self.dead_letters if letter.partition == partition]
+            share = slice(start, start := start + len(records) - len(letters))
+            columns = ids[share], keys[share], texts[share], metas[share], offsets[share]
+            self.batches.append(
+                Batch(partition, *columns, self.timestamps[share], self.results[share], letters)
+            )
+            self.values.append(values[share])
 
 
 def _code_apart(coder: Coder, texts: list[str], first: int = 0) -> tuple[list[Results], dict[int, str]]:

@@ -18,8 +18,7 @@ from aiokafka.errors import (
 
 from coderung.errors import BrokerError
 from coderung.model.coder import Coder
-from coderung.model.results import Results
-from coderung.stream.batch import Batch, Sink, code_records
+from coderung.stream.batch import Batch, Coded, Sink
 from coderung.stream.config import StreamConfig
 from coderung.stream.connection import UnreachableError, open_consumer
 from coderung.stream.dead_letters import bury
@@ -32,8 +31,11 @@ __all__ = ["Batch", "CodingLoop", "Sink"]
 
 log = logging.getLogger(__name__)
 
-# Coding holds the event loop, which HTTP and the table share: this many take a few hundredths of a second.
-BATCH_MESSAGES = 2_000
+# Coding holds the event loop, which HTTP and the table share, so a batch is sized to take about this long.
+BATCH_SECONDS = 0.04
+FEWEST_MESSAGES, MOST_MESSAGES = 64, 2_000
+# Without a pause, a live stream would be coded a few messages at a time, on half a core.
+CYCLE_SECONDS = 0.005
 POLL_SECONDS = 0.1
 COMMIT_EVERY_SECONDS = 0.5
 COMMIT_WAIT_SECONDS = 2
@@ -61,6 +63,7 @@ class CodingLoop:
         self._codec = Codec(config.format)
         self._topics = Topics(config)
         self._stopping = asyncio.Event()
+        self._most = FEWEST_MESSAGES
         self._progress = time.monotonic()
 
     @property
@@ -139,17 +142,24 @@ class CodingLoop:
                     if offsets.due:
                         await offsets.commit()
                 self._report(consumer, busy=bool(fetched))
+                await asyncio.sleep(last_ready + CYCLE_SECONDS - time.monotonic())
             await offsets.commit()
 
     async def _fetch(
         self, consumer: AIOKafkaConsumer, offsets: "_Offsets"
     ) -> dict[TopicPartition, list[ConsumerRecord]]:
         try:
-            return dict(await consumer.getmany(timeout_ms=POLL_SECONDS * 1000, max_records=BATCH_MESSAGES))
+            return dict(await consumer.getmany(timeout_ms=POLL_SECONDS * 1000, max_records=self._most))
         except NoOffsetForPartitionError as error:
             partition, wanted = error.args[0], 0
         except OffsetOutOfRangeError as error:
             [(partition, wanted)] = error.args[0].items()
+        except UnicodeDecodeError:
+            # aiokafka cannot read past such a record, and has dropped the good ones that it fetched with it.
+            raise BrokerError(
+                f"a message in {self._topics.descriptions.name} has a header whose name is not UTF-8, against "
+                f"Kafka's protocol. Mend its producer, and move the group {coding_group(self._config)} past it."
+            ) from None
         # Left to itself, the consumer would move to the oldest message without a word about the gap.
         with suppress(KafkaTimeoutError, IllegalStateError):  # the same error comes again, here or elsewhere
             oldest = (await consumer.beginning_offsets([partition]))[partition]
@@ -173,35 +183,33 @@ class CodingLoop:
     ) -> None:
         if not fetched:
             return
-        started = time.perf_counter()
+        started, cpu = time.perf_counter(), time.process_time()
         # 1. Code everything before the first wait, so that one model and one request serve it all.
-        batches = [code_records(coder, self._codec, records) for records in fetched.values()]
-        letters = [letter for batch in batches for letter in batch.dead_letters]
+        coded = Coded(coder, self._codec, list(fetched.values()))
         further = defaultdict(list)
-        for batch in batches:
+        for batch in coded.batches:
             for sink in self._sinks:
                 for topic, key, value in sink(batch):
                     further[topic].append((key, value))
+        rate = sum(map(len, fetched.values())) / max(time.process_time() - cpu, 1e-4)
+        self._most = min(max(round(rate * BATCH_SECONDS), FEWEST_MESSAGES), MOST_MESSAGES)
 
         # 2. Wait until Kafka has confirmed every record. Nothing more is read meanwhile, so memory is flat.
         results = self._topics.results.name
         try:
             async with asyncio.TaskGroup() as writes:
-                for batch in batches:
-                    writes.create_task(publisher.send(results, batch.encoded(self._codec), batch.partition))
+                for batch, values in zip(coded.batches, coded.values, strict=True):
+                    pairs = zip(batch.keys, values, strict=True)
+                    writes.create_task(publisher.send(results, pairs, batch.partition))
                 for topic, records in further.items():
                     writes.create_task(publisher.send(topic, records))
-                writes.create_task(bury(publisher, self._config, letters))
+                writes.create_task(bury(publisher, self._config, coded.dead_letters))
         except* BrokerError as refusals:
             raise refusals.exceptions[0] from None
 
         # 3. Only now does the work count.
-        self._metrics.batch(
-            Results.joined([batch.results for batch in batches]),
-            time.perf_counter() - started,
-            [timestamp for batch in batches for timestamp in batch.timestamps],
-        )
-        for reason, count in Counter(letter.reason for letter in letters).items():
+        self._metrics.batch(coded.results, time.perf_counter() - started, coded.timestamps)
+        for reason, count in Counter(letter.reason for letter in coded.dead_letters).items():
             self._metrics.dead_letters(reason, count)
 
     def _report(self, consumer: AIOKafkaConsumer, *, busy: bool) -> None:

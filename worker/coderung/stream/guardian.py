@@ -14,7 +14,11 @@ import subprocess
 import sys
 import threading
 
+import filelock
+
 GRACE_SECONDS = 20
+# Held, in the current folder, until the command has ended.
+LOCK = "running.lock"
 PR_SET_PDEATHSIG = 1
 
 
@@ -46,4 +50,5 @@ def guard(scratch: str, command: list[str]) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(guard(sys.argv[1], sys.argv[2:]))
+    with filelock.FileLock(LOCK, mode=0o600):
+        sys.exit(guard(sys.argv[1], sys.argv[2:]))

@@ -115,7 +115,9 @@ class LocalKafka:
         self._mirror = mirror
         self._java = java
         self._guardian: subprocess.Popen[bytes] | None = None
-        self._lock = filelock.FileLock(self.folder / "lock", blocking=False, thread_local=False)
+        self._lock = filelock.FileLock(
+            self.folder / "owner.lock", mode=0o600, blocking=False, thread_local=False
+        )
 
     def __enter__(self) -> Self:
         with ExitStack() as on_failure:
@@ -182,10 +184,14 @@ class LocalKafka:
         )
 
     def _claim(self) -> None:
-        self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        for folder in (self.folder.parent, self.folder):
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         self.folder.chmod(0o700)
         try:
             self._lock.acquire()
+            # The broker of an owner that was killed takes a moment to shut down.
+            with filelock.FileLock(self.folder / guardian.LOCK, 2 * guardian.GRACE_SECONDS, mode=0o600):
+                pass
         except filelock.Timeout:
             raise BrokerError(
                 f"a local Kafka is already using {self.folder.parent}. "
@@ -225,8 +231,7 @@ class LocalKafka:
             self._guardian = subprocess.Popen(
                 [
                     sys.executable,
-                    "-I",
-                    "-S",
+                    "-P",
                     guardian.__file__,
                     str(self.folder) if self._temporary else "",
                     *command,

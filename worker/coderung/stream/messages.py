@@ -63,7 +63,7 @@ class Codec:
     def __init__(self, format: Format) -> None:
         module: Any = msgspec.json if format == "json" else msgspec.msgpack
         self._name = "JSON" if format == "json" else "MessagePack"
-        self._decoder = cache(lambda kind: module.Decoder(kind).decode)
+        self._decoder: Callable[[type], Any] = cache(lambda kind: module.Decoder(kind).decode)
         self._others = bytes(set(range(256)) - set(_OPENERS[format]))
         self.encode: Callable[[object], bytes] = module.Encoder().encode
 
