@@ -1,5 +1,6 @@
 """`coderung code`."""
 
+import gc
 import sys
 from collections import Counter
 from pathlib import Path
@@ -47,6 +48,7 @@ def command(file: Path, target: "Target", output: Path | None, source: str | Non
     piped = f"stdin-{secrets.token_hex(4)}" if target.live else "stdin"
     source = source or (piped if file == STANDARD else click.format_filename(file.name))
     on_screen = output in (None, STANDARD) and sys.stdout.isatty()
+    gc.freeze()  # or the rows of each batch make the collector walk through every imported module
     statuses: Counter[str] = Counter()
     with (
         table_writer(output, [file, *target.files]) as write,

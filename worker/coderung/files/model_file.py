@@ -10,7 +10,7 @@ from pathlib import Path
 import filelock
 import msgspec
 
-from coderung.errors import FormatError, InputError, PluginError
+from coderung.errors import FormatError, InputError, PluginError, SettingsError
 from coderung.files.output import destination, remove_drafts, replacing
 from coderung.files.vectors import VectorCache
 from coderung.model.coder import Coder
@@ -121,9 +121,9 @@ def _decode(sections: list[memoryview], instead: Mapping[str, object] | None) ->
     setup = Setup.from_bytes(sections[0])
     try:
         coder = Coder(setup, VectorCache)
-    except PluginError:
+    except (PluginError, SettingsError) as error:  # a part is missing, or has lost a parameter
         if not instead:
-            raise
+            raise PluginError(str(error)) from error
         coder = Coder(Setup.initial(setup.scheme, setup.settings.changed(instead)), VectorCache)
     try:
         labels = msgspec.msgpack.decode(sections[1], type=list[Label])
