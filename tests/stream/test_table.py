@@ -4,6 +4,7 @@ import asyncio
 
 import pytest
 from aiokafka import AIOKafkaProducer
+from aiokafka.admin import NewPartitions
 
 from coderung.errors import BrokerError, InputError, SchemeError
 from coderung.files import model_file
@@ -13,7 +14,7 @@ from coderung.stream import packed, records
 from coderung.stream.live import LiveModel
 from coderung.stream.pages import Ledger
 from coderung.stream.topics import ensure
-from tests.stream.kafka import create_topic, eventually, produce, read, set_topic, topic_settings
+from tests.stream.kafka import administer, create_topic, eventually, produce, read, set_topic, topic_settings
 from tests.stream.labelling import (
     SCHEME,
     change,
@@ -108,6 +109,11 @@ def test_a_labels_topic_made_anew_loses_no_later_label(workers):
     worker.wait_until(lambda: worker.log().count("was made anew") == 2)
     change(workers, labels[20:], ["l1"])
     holding(workers, labels[2:])
+
+    # Labels in a second partition would never be read.
+    administer(workers.config, "create_partitions", {workers.topics.labels.name: NewPartitions(2)})
+    assert worker.wait_exit() == 1
+    assert "several partitions" in worker.log()
 
 
 def test_labels_that_expired_unread_are_reported_and_later_ones_are_learnt(workers):

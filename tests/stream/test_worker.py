@@ -1,5 +1,6 @@
 """Workers as processes, on real Kafka."""
 
+import asyncio
 import csv
 import json
 import signal
@@ -7,12 +8,14 @@ import stat
 from pathlib import Path
 
 import pytest
+from aiokafka import AIOKafkaConsumer
 
 from coderung.errors import PluginError
 from coderung.files import model_file
 from coderung.model.labels import Label
 from coderung.model.setup import Setup
 from coderung.stream import packed
+from coderung.stream.app import learning_group
 from coderung.stream.dead_letters import DeadLetter
 from coderung.stream.local import free_port
 from tests.plugins.installing import EXAMPLE, install
@@ -109,7 +112,9 @@ def test_plain_labels_corrections_and_retractions_reach_every_worker_and_are_fit
         assert worker.code(["milk number0", "bread"]) == as_published(last, ["milk number0", "bread"])
 
     assert [after - before for before, after in zip(earlier, outcomes(), strict=True)] == [301, 1, 1, 2]
-    assert any("labels_scored_total{" in worker.get("/metrics")[1] for worker in pair)
+    # Scored before they were learnt, the correction was wrong and most of the others right.
+    for first in ("right", "wrong"):
+        assert any(worker.metric("scored_labels_total", first=first) for worker in pair)
     assert [pair[0].stop(signal.SIGINT), pair[1].stop()] == [0, 0]
     assert "Traceback" not in pair[0].log() + pair[1].log()
 
@@ -187,6 +192,25 @@ def test_running_workers_switch_to_a_plugin_and_back_and_one_that_lacks_it_stops
 
     workers.run("settings", "tnorm=hamacher", "tnorm.p=0.7", env=plugin)
     assert [worker.wait_ready(first.fingerprint).code(["milk"]) for worker in pair] == before
+
+
+def test_health_follows_the_learners_progress_and_not_its_life(workers):
+    worker = workers.start(env={"CODERUNG_BROKER_TIMEOUT": "8"}).wait_started()
+    change(workers, some_labels(3))
+
+    async def squat():
+        # Kafka elects the member whose name sorts first, and this one learns nothing.
+        async with AIOKafkaConsumer(
+            workers.topics.labels.name,
+            bootstrap_servers=workers.config.broker,
+            group_id=learning_group(workers.config),
+            client_id="0",
+        ):
+            await asyncio.to_thread(worker.wait_until, lambda: worker.get("/healthz")[0] == 503)
+            assert "no learner has written" in worker.get("/healthz")[1]
+
+    asyncio.run(squat())
+    worker.wait_until(lambda: worker.get("/healthz")[0] == 200)
 
 
 def test_a_frozen_model_is_served_as_it_is_and_learns_nothing(workers, tmp_path):

@@ -60,12 +60,14 @@ class WorkerProcess:
         return json.loads(body)
 
     def metric(self, name, **labels):
-        """A sample's value, or None."""
-        for family in text_string_to_metric_families(self.get("/metrics")[1]):
-            for sample in family.samples:
-                if sample.name == f"coderung_{name}" and labels.items() <= sample.labels.items():
-                    return sample.value
-        return None
+        """The sum of the samples that have these labels, or None if there are none."""
+        values = [
+            sample.value
+            for family in text_string_to_metric_families(self.get("/metrics")[1])
+            for sample in family.samples
+            if sample.name == f"coderung_{name}" and labels.items() <= sample.labels.items()
+        ]
+        return sum(values) if values else None
 
     @property
     def is_learner(self):

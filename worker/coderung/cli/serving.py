@@ -10,7 +10,7 @@ from pathlib import Path
 
 from coderung.config import Config
 from coderung.desk.service import Desk
-from coderung.errors import CoderungError, InputError
+from coderung.errors import CoderungError, InputError, SettingsError
 from coderung.files import model_file
 from coderung.model.coder import Coder
 from coderung.stream.local import LocalKafka
@@ -24,8 +24,36 @@ log = logging.getLogger(__name__)
 SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
+class _Sparing(logging.Filter):
+    """In an outage, Kafka's clients log many retries a second. Each line of theirs gets one a minute."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._quiet_until: dict[tuple[str, int], float] = {}
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        if not record.name.startswith(("aiokafka", "faust")):
+            return True
+        line = record.pathname, record.lineno
+        if record.created < self._quiet_until.get(line, 0) or str(record.msg).endswith("is rebalancing"):
+            return False
+        self._quiet_until[line] = record.created + 60
+        return True
+
+
 def serve(config: Config, model: Path | None) -> None:
     logs.configure(config.log_format, config.log_level)
+    logging.root.handlers[0].addFilter(_Sparing())
+    try:
+        _serve(config, model)
+    except CoderungError as error:
+        if config.log_format == "text":
+            raise
+        log.error("%s", error)
+        raise SystemExit(2 if isinstance(error, SettingsError) else 1) from None
+
+
+def _serve(config: Config, model: Path | None) -> None:
     frozen = None if model is None else model_file.load(model)
     if frozen is not None:
         if not len(frozen):

@@ -237,12 +237,10 @@ class App(faust.App):
         try:
             async with asyncio.timeout(self._timeout):
                 sent = [await changelog.send(key=key, value=value, partition=0) for key, value in records]
-                outcomes = await asyncio.gather(*sent, return_exceptions=True)
+                # Shielded, as Faust's callback fails on a send that was cancelled.
+                await asyncio.shield(asyncio.gather(*sent))
         except ProducerSendError as error:
             raise error.__cause__ or error from None
-        for outcome in outcomes:
-            if isinstance(outcome, BaseException):
-                raise outcome
 
     async def commit_labels(self, offset: int) -> None:
         """For tools that show a group's lag. The learner's own place is in the table."""

@@ -1,6 +1,7 @@
 """The labels topic as the learner sees it: messages from an offset of its own choosing."""
 
 import asyncio
+from collections.abc import Callable
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -9,10 +10,12 @@ from aiokafka import AIOKafkaConsumer, TopicPartition
 from faust.types import Message
 
 from coderung.errors import FormatError
+from coderung.limits import MAX_SCHEME_CODES
 from coderung.model.labels import Label, label_problem
 from coderung.model.scheme import Scheme
 from coderung.stream import packed
 from coderung.stream.messages import MAX_MESSAGE_BYTES, BadMessageError, Codec, id_text
+from coderung.stream.pages import Ledger
 from coderung.stream.records import Head
 
 
@@ -98,11 +101,29 @@ def read(message: Message, codec: Codec) -> Label | str | packed.Packed:
     return Label(id_text(plain.id), plain.text or "", plain.code)
 
 
-def fault(label: Label, scheme: Scheme | None) -> BadMessageError | None:
-    """Why a label cannot be learnt, if it cannot."""
-    if label_problem(label, scheme) is None:
+class Gate:
+    """Keeps out of the table the labels that no worker could learn."""
+
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
+        self._codes = self._codes_in_use()
+
+    def _codes_in_use(self) -> set[str]:
+        return {label.code for page in self._ledger.pages.values() for label in page.labels}
+
+    def judge(self, scheme: Scheme | None) -> Callable[[Label], BadMessageError | None]:
+        """What tells, for the labels of one write, why each cannot be learnt."""
+        if len(self._codes) >= MAX_SCHEME_CODES:
+            self._codes = self._codes_in_use()
+        return lambda label: self._fault(label, scheme)
+
+    def _fault(self, label: Label, scheme: Scheme | None) -> BadMessageError | None:
+        if problem := label_problem(label, None):
+            return BadMessageError("too_large" if "the limit is" in problem else "invalid", problem)
+        # The code is not quoted: with two fields swapped, it is the respondent's text.
+        if scheme is not None and label.code not in scheme:
+            return BadMessageError("unknown_code", "its code is not in the scheme")
+        if scheme is None and len(self._codes) >= MAX_SCHEME_CODES and label.code not in self._codes:
+            return BadMessageError("unknown_code", f"its code is new, and {MAX_SCHEME_CODES:,} are in use")
+        self._codes.add(label.code)
         return None
-    if problem := label_problem(label, None):
-        return BadMessageError("too_large" if "the limit is" in problem else "invalid", problem)
-    # The code is not quoted: with two fields swapped, it is the respondent's text.
-    return BadMessageError("unknown_code", "its code is not in the scheme")

@@ -22,7 +22,7 @@ from coderung.stream.config import StreamConfig
 from coderung.stream.connection import describe
 from coderung.stream.dead_letters import DeadLetter, bury
 from coderung.stream.fitting import Refits, choosing
-from coderung.stream.inbox import Extent, Inbox, fault, read
+from coderung.stream.inbox import Extent, Gate, Inbox, read
 from coderung.stream.messages import BadMessageError, Codec
 from coderung.stream.metrics import Metrics
 from coderung.stream.mirror import coder_for
@@ -65,7 +65,7 @@ class Learner:
             finally:
                 term.cancel()
                 deposed.cancel()
-                self.app.inbox = None
+                self.app.inbox, self.table.mirror.written = None, {}
                 self.metrics.lag("labels", {})
             if term in done:
                 term.result()
@@ -110,6 +110,7 @@ class Term:
         self._learner, self._app, self._mirror = learner, learner.app, learner.table.mirror
         self._codec = Codec(learner.config.format)
         self._ledger, self._head = Ledger(pages), head
+        self._gate = Gate(self._ledger)
         self._founding = chosen is None
         self._chosen = chosen or Chosen(Setup.initial().to_bytes())
         self._counter = coder_for(Setup.from_bytes(self._chosen.setup))
@@ -119,6 +120,9 @@ class Term:
         self._letters: list[DeadLetter] = []
 
     async def run(self) -> None:
+        if (self._app.consumer.topic_partitions(self._app.labels.topic) or 1) > 1:
+            raise BrokerError(f"{self._app.labels.topic} now has several partitions. Make it anew with one.")
+        self._mirror.written = self._ledger.pages
         if self._founding:
             await self._app.write([records.encode(self._chosen)])
         await self._check_topic()
@@ -197,8 +201,7 @@ class Term:
             return
         # 1. Lay the labels into pages, and count those.
         entries, self._entries = self._entries, []
-        scheme = self._counter.setup.scheme
-        entries = await self._without(entries, lambda label: fault(label, scheme))
+        entries = await self._without(entries, self._gate.judge(self._counter.setup.scheme))
         try:
             outcomes, pages = await self._lay(entries), await self._count()
         except PluginError:

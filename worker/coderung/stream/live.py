@@ -76,6 +76,9 @@ class LiveModel:
         """Make a change, and return once it and its fit are in the table. Raises the learner's refusal."""
         coder = self.coder()
         chosen = coder.setup.settings.changed(settings or {})
+        if scheme is None and coder.setup.scheme is None:
+            # Too many codes are refused here, before any label is learnt.
+            Scheme.of((code, None, "") for code in {*coder.sizes(), *(label.code for label in labels)})
         in_the_way = []
         if scheme is not None and scheme != coder.setup.scheme:
             in_the_way = _in_the_way(coder, scheme, {*retractions, *(label.id for label in labels)})
@@ -137,7 +140,11 @@ class LiveModel:
             await self._publisher.send(
                 table, (records.encode(records.counted(page, coder)) for page in pages)
             )
-            await self._publisher.send(table, [records.encode(replace(chosen, setup=coder.setup.to_bytes()))])
+            await self._table.catch_up(self._config.broker_timeout)
+            newest = self._mirror.chosen or chosen
+            if newest.chosen != chosen.chosen:
+                raise InputError("the settings were changed meanwhile. Run `coderung rebuild` again.")
+            await self._publisher.send(table, [records.encode(replace(newest, setup=coder.setup.to_bytes()))])
 
         self._runner.run(write())
         return coder

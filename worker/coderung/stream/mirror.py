@@ -1,7 +1,7 @@
 """A reader's copy of the table, and the coder that it adds up to."""
 
 import asyncio
-from collections.abc import MutableMapping
+from collections.abc import Mapping, MutableMapping
 from typing import NamedTuple
 
 from coderung.errors import FormatError
@@ -40,6 +40,7 @@ class Mirror:
         self.head = Head()
         self.chosen: Chosen | None = None
         self.versions = Versions()
+        self.written: Mapping[Position, Page] = {}  # by this process, while it is the learner
         # What is in effect.
         self.coder: Coder | None = None
         self.coder_head = Head()
@@ -62,9 +63,10 @@ class Mirror:
     def _receive_page(self, record: Counted) -> None:
         page = record.page
         before = self.pages[page.name].labels if page.name in self.pages else ()
-        if before:
-            # Share the labels that the coder already holds, rather than keep a second copy.
-            same = {label: label for label in before}
+        written = self.written[page.name].labels if page.name in self.written else ()
+        if before or written:
+            # Share the labels that this process already holds, rather than keep a second copy.
+            same = {label: label for label in written + before}
             labels = tuple(same.get(label, label) for label in page.labels)
             page = Page(page.name, page.version, page.last, page.filled, labels)
         if page.name in self._pending:

@@ -97,7 +97,7 @@ class TableReader:
 
     async def follow(self, on_change: Callable[[float], None]) -> None:
         """Keep the mirror's coder up to date for ever, reporting when each change was written."""
-        while not await self._recovered():
+        while not await self._caught_up():
             await asyncio.sleep(1)
         while True:
             self._settling = True
@@ -109,7 +109,7 @@ class TableReader:
             await asyncio.sleep(0)
             await self.step()
 
-    async def _recovered(self) -> bool:
+    async def _caught_up(self) -> bool:
         try:
             await self.catch_up()
         except KafkaError as error:
@@ -117,6 +117,10 @@ class TableReader:
                 raise
             return False
         return True
+
+    async def recovered(self) -> None:
+        """Wait until `follow` has read the table for the first time."""
+        await self._moved.wait()
 
     async def followed(self) -> None:
         """Wait until `follow` has dealt with all that the table holds now."""

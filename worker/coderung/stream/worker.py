@@ -23,8 +23,7 @@ from coderung.stream.topics import Topics, ensure
 
 log = logging.getLogger(__name__)
 
-# Longer than it takes to replace a learner that died.
-SILENCE_SECONDS = 20
+QUIET_SECONDS = 5
 STOP_SECONDS = 10
 Job = Coroutine[Any, Any, None]
 
@@ -76,7 +75,7 @@ class Worker:
 
     @property
     def _stalled(self) -> str | None:
-        if self._table is not None and self._table.silence > SILENCE_SECONDS:
+        if self._table is not None and self._table.silence > self._config.broker_timeout:
             return f"no learner has written to the table for {self._table.silence:.0f} s"
         return self._coding.problem
 
@@ -121,13 +120,18 @@ class Worker:
         ):
             self._table = table
             learner = Learner(config, app, table, publisher, metrics, self._on_retractions)
-            yield [table.follow(metrics.model_changed), _run_app(app), learner.run(), self._watch(table)]
+            yield [
+                table.follow(metrics.model_changed),
+                _run_app(app, table),
+                learner.run(),
+                self._watch(table),
+            ]
 
     async def _watch(self, table: TableReader) -> None:
         while True:
             await asyncio.sleep(1)
             self._metrics.lag("table", {0: table.lag})
-            if table.silence > SILENCE_SECONDS / 4:
+            if table.silence > QUIET_SECONDS:
                 # Without a labels topic nobody is elected, so one that was deleted is made again.
                 with suppress(BrokerError):
                     await ensure(self._config, Topics(self._config).labels)
@@ -149,7 +153,9 @@ class Worker:
                 log.info("Ready, with %s labels in model %s.", f"{len(coder):,}", coder.fingerprint)
 
 
-async def _run_app(app: App) -> None:
+async def _run_app(app: App, table: TableReader) -> None:
+    # Elected any sooner, this worker would hold up learning until it had read the table.
+    await table.recovered()
     try:
         await app.start()
         await app.wait_until_stopped()
