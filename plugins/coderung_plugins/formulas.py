@@ -1,17 +1,17 @@
 """The fuzzy measures, t-norms and frequency weights of the reliability score.
 
-Y. Toko, S. Iijima, M. Sato-Ilic, "Improvement of Reliability Score for Autocoding and its Implementation in R",
-uRos 2019.
+Y. Toko, S. Iijima, M. Sato-Ilic, "Improvement of Reliability Score for Autocoding and its Implementation
+in R", uRos 2019.
 """
 
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from coderung.model.parts import Rows
 
-Values: TypeAlias = NDArray[Any]
+Values: TypeAlias = NDArray[np.float64]
 
 
 def partition_coefficient(rows: Rows) -> Values:

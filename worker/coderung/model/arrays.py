@@ -50,7 +50,7 @@ def grown(array: Array, size: int) -> Array:
     return longer
 
 
-class _CompilationNotice(event.Listener):  # type: ignore[misc]
+class _CompilationNotice(event.Listener):
     given = False
 
     def on_start(self, started: event.Event) -> None:
@@ -64,13 +64,10 @@ class _CompilationNotice(event.Listener):  # type: ignore[misc]
         pass
 
 
-event.register("numba:compile", _CompilationNotice())
+event.register("numba:compile", _CompilationNotice())  # type: ignore[no-untyped-call]
 
 
-@intrinsic  # type: ignore[untyped-decorator]
-def prefetch(typing: Any, array: Any, index: Any) -> Any:
-    """In a compiled loop, start loading `array[index]` into the processor's cache."""
-
+def _prefetch(typing: Any, array: Any, index: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
         data = context.make_array(signature.args[0])(context, builder, values[0]).data
         address = builder.bitcast(builder.gep(data, [values[1]]), cgutils.voidptr_t)
@@ -79,3 +76,7 @@ def prefetch(typing: Any, array: Any, index: Any) -> Any:
         builder.call(call, [address, *map(cgutils.int32_t, (0, 3, 1))])
 
     return numba.void(array, numba.int64), generate
+
+
+# In a compiled loop, `prefetch(array, index)` starts loading that item into the processor's cache.
+prefetch = cast(Callable[[Array, Any], None], intrinsic(_prefetch))

@@ -5,16 +5,17 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
+from msgspec.structs import replace
 
 from coderung.model.arrays import Array
-from coderung.model.fit import Thresholds
+from coderung.model.fit import Fit, Thresholds
 from coderung.model.ranking import rank
 from coderung.model.scheme import Scheme
 from coderung.model.scorer import Scored
 
-# One-sided, at 95%.
-_Z = 1.645
-# From 0.5 up, in even steps of the odds' logarithm.
+# One-sided, at 97.5%, since the lowest of many thresholds is taken.
+_Z = 1.96
+# From 0.5 up, in even steps of the logarithm of the odds.
 _GRID = 1 / (1 + np.exp(-np.arange(0, 9, 0.05)))
 
 
@@ -22,7 +23,7 @@ class Trials(NamedTuple):
     """The walks of labels that were left out. Arrays are [label, level - 1]."""
 
     probability: Array
-    """0 where the node may not be reported, and infinite where a rule reports it."""
+    """0 where the node may not be reported, and 2 where a rule reports it."""
     leaf: Array
     right: Array
 
@@ -34,49 +35,47 @@ class Trials(NamedTuple):
         for scored, truth in verdicts:
             ranking = rank(scored.scores, scheme, 1)
             walk, probability = ranking.path, ranking.path_probability * scored.codable[:, None]
-            probability[(walk == scored.settled[:, None]) & (walk >= 0)] = np.inf
+            probability[(walk == scored.settled[:, None]) & (walk >= 0)] = 2
             parts.append((probability, scheme.is_leaf[walk], walk == scheme.ancestors[truth]))
         return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
     def repeated(self, times: Array) -> Self:
         return type(self)(*(np.repeat(each, times, axis=0) for each in self))
 
+    def coded(self, thresholds: Array) -> tuple[Array, Array]:
+        """For each threshold, how many leaves are reported rightly, and how many in all."""
+        right, every = self.probability[self.leaf & self.right], self.probability[self.leaf]
+        return _reaching(right, thresholds), _reaching(every, thresholds)
+
+    def partial(self, leaf: float, thresholds: Array) -> tuple[Array, Array]:
+        """The same for coarser codes, among the labels whose leaf is not reported."""
+        rest = ~(self.leaf & (self.probability >= min(leaf, 2))).any(axis=1)
+        probability = np.where(self.leaf, 0, self.probability)[rest]
+        # All below a wrong node are wrong, so the deepest is right unless a wrong one reaches the threshold.
+        wrong = np.where(self.right[rest], 0, probability)
+        reported = _reaching(probability.max(axis=1), thresholds)
+        return reported - _reaching(wrong.max(axis=1), thresholds), reported
+
     def thresholds(self, target: float, otherwise: Thresholds) -> Thresholds:
-        """The lowest thresholds that are shown to meet the target, or `otherwise` where that is not shown to miss."""
-        leaf = _lowest(self._coded, target, otherwise.leaf)
-        return Thresholds(leaf, _lowest(lambda at: self._partial(leaf, at), target, otherwise.inner))
+        leaf = _lowest(self.coded, target, otherwise.leaf)
+        return Thresholds(leaf, _lowest(lambda at: self.partial(leaf, at), target, otherwise.inner))
 
     def shares(self, thresholds: Thresholds) -> Array:
         """The shares that these thresholds code to a leaf, and to a coarser code."""
         leaf, inner = np.array([thresholds.leaf]), np.array([thresholds.inner])
-        counts = self._coded(leaf)[1][0], self._partial(thresholds.leaf, inner)[1][0]
+        counts = self.coded(leaf)[1][0], self.partial(thresholds.leaf, inner)[1][0]
         return np.array(counts) / max(len(self.leaf), 1)
 
-    def _coded(self, thresholds: Array) -> tuple[Array, Array]:
-        """For each threshold, how many leaves are reported rightly, and how many in all."""
-        return _reaching(self.probability[self.leaf & self.right], thresholds), _reaching(
-            self.probability[self.leaf], thresholds
-        )
 
-    def _partial(self, leaf: float, thresholds: Array) -> tuple[Array, Array]:
-        """The same for coarser codes, among the labels whose leaf is not reported."""
-        rest = ~(self.leaf & (self.probability >= leaf)).any(axis=1)
-        probability = np.where(self.leaf, 0, self.probability)[rest]
-        # The deepest node to reach a threshold is right unless a wrong one reaches it, as all below that are wrong.
-        reported = _reaching(probability.max(axis=1), thresholds)
-        return reported - _reaching(
-            np.where(self.right[rest], 0, probability).max(axis=1), thresholds
-        ), reported
+def calibrated(fit: Fit, unseen: Trials, seen: Trials, share: float, target: float) -> Fit:
+    """The fit with its thresholds, where `share` of all texts have been seen before.
 
-
-def _reaching(values: Array, thresholds: Array) -> Array:
-    return len(values) - np.searchsorted(np.sort(values), thresholds)
-
-
-def _lowest(count: Callable[[Array], tuple[Array, Array]], target: float, otherwise: float) -> float:
-    proven = _GRID[wilson(*count(_GRID), -_Z) >= target]
-    allowed = otherwise if wilson(*count(np.array([otherwise])), _Z)[0] >= target else math.inf
-    return float(proven.min(initial=allowed))
+    Seen and unseen texts each meet the target alone, so that it holds whatever their mix turns out to be.
+    """
+    for_unseen = unseen.thresholds(target, Thresholds())
+    for_seen = seen.thresholds(target, for_unseen)
+    coded, partial = (share * seen.shares(for_seen) + (1 - share) * unseen.shares(for_unseen)).tolist()
+    return replace(fit, unseen=for_unseen, seen=for_seen, coded=coded, partial=partial)
 
 
 def wilson(right: Array, total: Array, z: float) -> Array:
@@ -84,3 +83,14 @@ def wilson(right: Array, total: Array, z: float) -> Array:
     spread = np.sqrt(right * (total - right) / np.maximum(total, 1) + z * z / 4)
     bound: Array = (right + z * z / 2 + z * spread) / (total + z * z)
     return bound
+
+
+def _reaching(values: Array, thresholds: Array) -> Array:
+    return len(values) - np.searchsorted(np.sort(values), np.minimum(thresholds, 2))
+
+
+def _lowest(count: Callable[[Array], tuple[Array, Array]], target: float, otherwise: float) -> float:
+    """The lowest threshold that is shown to meet the target, or `otherwise` unless that is shown to miss."""
+    proven = _GRID[wilson(*count(_GRID), -_Z) >= target]
+    allowed = otherwise if wilson(*count(np.array([otherwise])), _Z)[0] >= target else math.inf
+    return float(proven.min(initial=allowed))

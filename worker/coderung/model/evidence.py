@@ -21,9 +21,9 @@ from coderung.model.shortlist import GROUPS, Shortlist
     _LAST_LIFT, _LOGS,
 ) = range(14)  # fmt: skip
 (
-    _ONE, _PLAIN_SHARE, _BEST_SHARE, _UNKNOWN, _FAMILIAR, _RELIABILITY, _COVER, _PARENT_COVER, _GRANDPARENT_COVER,
-    _TOP_COVER, _LIKELIHOOD, _MISSED, _WORST_MISSED, _MATCHED, _UNMATCHED, _COSINE, _ROOT_COSINE, _LAST_SEEN,
-    _INNER, _BY_GROUP,
+    _ONE, _PLAIN_SHARE, _BEST_SHARE, _UNKNOWN, _FAMILIAR, _RELIABILITY, _COVER, _PARENT_COVER,
+    _GRANDPARENT_COVER, _TOP_COVER, _LIKELIHOOD, _MISSED, _WORST_MISSED, _MATCHED, _UNMATCHED, _COSINE,
+    _ROOT_COSINE, _LAST_SEEN, _INNER, _BY_GROUP,
 ) = range(_LOGS, _LOGS + 20)  # fmt: skip
 INPUTS = -(-(_BY_GROUP + 2 * GROUPS) // 4) * 4
 _MOST_WORDS = 48
@@ -59,9 +59,21 @@ def evidence(batch: Batch, short: Shortlist, familiar: Array, counts: Counts, si
     _of_votes(*short, familiar, relatives, inputs)
     features, words = batch.features, batch.words
     labelled = _of_words(
-        short.node, features.starts, features.kind, features.spans, words.starts, batch.word_headers,
-        batch.word_counts, batch.whole_headers, *batch.left_out, counts.cells, counts.vocabulary, sizes, relatives, inputs,
-    )  # fmt: skip
+        short.node,
+        features.starts,
+        features.kind,
+        features.spans,
+        words.starts,
+        batch.word_headers,
+        batch.word_counts,
+        batch.whole_headers,
+        *batch.left_out,
+        counts.cells,
+        counts.vocabulary,
+        sizes,
+        relatives,
+        inputs,
+    )
     logs = inputs[:, :_LOGS]
     np.log(logs, out=logs)
     logs *= _F(0.4)
@@ -168,12 +180,25 @@ def _look_up(
 
 @compiled
 def _of_words(
-    node: Array, starts: Array, kind: Array, spans: Array, word_starts: Array, headers: Array, word_counts: Array,
-    whole_headers: Array, left_starts: Array, left_node: Array, left_count: Array,
-    cells: Array, vocabulary: Array, sizes: Array, relatives: Array, inputs: Array,
-) -> Array:  # fmt: skip
+    node: Array,
+    starts: Array,
+    kind: Array,
+    spans: Array,
+    word_starts: Array,
+    headers: Array,
+    word_counts: Array,
+    whole_headers: Array,
+    left_starts: Array,
+    left_node: Array,
+    left_count: Array,
+    cells: Array,
+    vocabulary: Array,
+    sizes: Array,
+    relatives: Array,
+    inputs: Array,
+) -> Array:
     """Compare each text's words with all that each class has seen, which the rows' kept cells do not show."""
-    size, labels, left = node.shape[1], _F(sizes.sum() + 1), np.zeros(len(sizes), np.int32)
+    size, examples, left = node.shape[1], sizes.sum() + 1, np.zeros(len(sizes), np.int32)
     labelled, nodes, at = (
         np.zeros(node.shape, np.float32),
         np.empty(size, np.uint32),
@@ -188,8 +213,10 @@ def _of_words(
     squares, sums = np.empty(size, np.float32), np.empty(size, np.float32)
     for text in range(len(node)):
         tile, lane, found = text // TILE, np.uint64(text % TILE * size), 0
+        labels = _F(examples)
         for i in range(left_starts[text], left_starts[text + 1]):
             left[left_node[i]] = left_count[i]
+            labels -= _F(left_count[i])
         while found < size and node[text, found] >= 0:
             nodes[found] = node[text, found]
             members[found] = max(sizes[nodes[found]] - _F(left[nodes[found]]), _F(0.5))

@@ -21,7 +21,7 @@ NEAR_WORDS = 12
 NEAR_REACH = 6
 GRAM_SIZE = 4
 STEM_SIZE = 5
-_SPACE = 32
+_SPACE = np.int64(32)
 _FIRST_SPACELESS = 0x0E00
 
 _WORD = np.dtype([("hash", "u8"), ("stem", "u8"), ("start", "u4"), ("size", "u4")])
@@ -78,7 +78,7 @@ def spell(features: Features, words: Sequence[str]) -> list[str]:
         if kind == GRAM:
             padded = f" {words[first]} "
             grams = (padded[at : at + GRAM_SIZE] for at in range(len(padded) - GRAM_SIZE + 1))
-            found = (gram for gram in grams if _gram(*map(ord, gram)) == key)
+            found = (gram for gram in grams if _gram(*(np.int64(ord(letter)) for letter in gram)) == key)
             spelt.append(next(found).replace(" ", "_"))
         elif kind == BAG:
             dropped = stems[first] if first == last and len(words) > 1 else None
@@ -102,7 +102,7 @@ def _key(state: np.uint64, kind: np.uint64) -> np.uint64:
 
 
 @compiled
-def _gram(a: int, b: int, c: int, d: int) -> np.uint64:
+def _gram(a: np.int64, b: np.int64, c: np.int64, d: np.int64) -> np.uint64:
     return _key(
         _mix(np.uint64(a << 42 | b << 21 | c), np.uint64(d) << np.uint64(43)) + np.uint64(d), np.uint64(GRAM)
     )

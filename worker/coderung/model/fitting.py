@@ -5,19 +5,18 @@ from collections.abc import Sequence
 from itertools import product
 
 import numpy as np
-from msgspec.structs import replace
 
 from coderung.model import leave_out, network, training
 from coderung.model.arrays import Array
-from coderung.model.calibration import Trials
-from coderung.model.fit import Fit, Thresholds, Weights
+from coderung.model.calibration import Trials, calibrated
+from coderung.model.fit import Fit, Weights
 from coderung.model.labels import Label
 from coderung.model.leave_out import Cases
 from coderung.model.scorer import Candidates, Scored, Scorer, weigh
 
 # How many labels are left out: to stand for new texts, and for texts as they come.
 DISTINCT, DRAWN = 8192, 16384
-# A label must outweigh the scorer's opinion, and doubt must leave it the likelier, whatever the fit would say.
+# Whatever the fit would say, a label must outweigh both the scorer's opinion and the doubt.
 _TRUSTS, _DOUBTS = (1.0, 0.5, 0.25), (0.0, 0.02, 0.05, 0.1, 0.2, 0.35, 0.5)
 
 
@@ -46,11 +45,7 @@ def fit(scorer: Scorer, distinct: Sequence[Label], drawn: Sequence[Label]) -> Fi
     of_seen = Trials.of(
         [(scored, cases.truth) for scored, cases in zip(seen, again, strict=True)], scheme
     ).repeated(times)
-    for_unseen = of_unseen.thresholds(target, Thresholds())
-    for_seen = of_seen.thresholds(target, for_unseen)
-    share = twins.mean() if len(twins) else 0
-    coded, partial = (share * of_seen.shares(for_seen) + (1 - share) * of_unseen.shares(for_unseen)).tolist()
-    return replace(found, unseen=for_unseen, seen=for_seen, coded=coded, partial=partial)
+    return calibrated(found, of_unseen, of_seen, twins.sum() / max(len(twins), 1), target)
 
 
 def shortlists(scorer: Scorer, steps: Sequence[Cases]) -> list[tuple[Candidates, Array]]:
@@ -61,7 +56,7 @@ def shortlists(scorer: Scorer, steps: Sequence[Cases]) -> list[tuple[Candidates,
 
 
 def _train(scorer: Scorer, steps: Sequence[Cases]) -> list[Scored]:
-    """Fit both stages. Each half of the cases is scored by a network that has learnt from the other half only."""
+    """Fit both stages. Each half of the cases is scored by a network that learnt from the other half."""
     start = scorer.weights
     pooling = training.first_stage(
         start.pooling, [(cases, scorer.sizes) for cases in steps], epochs=1, rate=0.02

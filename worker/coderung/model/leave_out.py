@@ -40,7 +40,7 @@ def whole_headers(scorer: Scorer, labels: Sequence[Label]) -> Array:
 
 
 def typical(scorer: Scorer, distinct: Sequence[Label]) -> list[Label]:
-    """Thin out the rare codes of repeated texts. One slip in a thousand labels must not count as one case in two."""
+    """Thin out the rare codes of repeated texts, lest one slip in a thousand count as one case in two."""
     rows = scorer.counts.gather(whole_headers(scorer, distinct))
     truth = np.repeat([scorer.counts.scheme.index[label.code] for label in distinct], np.diff(rows.starts))
     label = np.repeat(np.arange(len(distinct)), np.diff(rows.starts))
@@ -51,7 +51,7 @@ def typical(scorer: Scorer, distinct: Sequence[Label]) -> list[Label]:
 
 
 def cases(scorer: Scorer, labels: Sequence[Label], with_twins: bool) -> Iterator[Cases]:
-    """Leave out each label, alone or with every label of the same words: its twins would make it look seen."""
+    """Leave out each label: alone, or with its twins of the same words, which would make it look seen."""
     counts, wholes = scorer.counts, whole_headers(scorer, labels)
     for start in range(0, len(labels), _AT_ONCE):
         some = labels[start : start + _AT_ONCE]

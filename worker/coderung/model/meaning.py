@@ -1,7 +1,7 @@
 """Optional evidence from sentence vectors: how near a text lies to each class's examples.
 
-Vectors are rounded to small whole numbers, so that sums and products are exact: no result depends on the order
-of learning, and forgetting leaves no trace.
+Vectors are rounded to small whole numbers, so that sums and products are exact: no result depends on the
+order of learning, and forgetting leaves no trace.
 """
 
 from collections import Counter, defaultdict
@@ -14,6 +14,7 @@ import numpy as np
 from coderung.model import features
 from coderung.model.arrays import Array
 from coderung.model.batch import Batch
+from coderung.model.counts import CountRows, Counts
 from coderung.model.network import TILE
 from coderung.model.parts import Parts
 from coderung.model.scheme import Scheme
@@ -47,9 +48,13 @@ class _Examples(NamedTuple):
 class Comparison(NamedTuple):
     vectors: Array
     keys: Array
-    """The whole text whose examples are left out, or 1 for none."""
+    """Each text's whole-text feature."""
+    without: Array
+    """[text, node]: whether the class's examples of that very text are left out."""
     centroids: Array
     """[text, node]: the cosine to the class's centroid."""
+    level: Array
+    """Each text's cosine to a middling class. It counts as 0, as embedders differ in where that lies."""
 
     def nominated(self) -> Array:
         """The classes that deserve a place on the shortlist even if no feature votes for them."""
@@ -117,40 +122,43 @@ class Meaning:
                     store.put(absent, vectors)
         return [rows[text] for text in texts]
 
-    def compare(self, texts: Sequence[str], batch: Batch, scheme: Scheme) -> Comparison:
-        """Each text against every class. A text with all its labels left out is compared without them."""
+    def compare(self, texts: Sequence[str], batch: Batch, counts: Counts) -> Comparison:
+        """Each text against every class, as that would be without the labels that are left out."""
         if self._pending:
             self.settle()
-        left = batch.left_out
+        scheme, left, keys = counts.scheme, batch.left_out, features.whole_keys(batch.words)
         vectors = np.stack(self.embed(texts, labelled=len(left.node) > 0)).astype(np.float64)
         if self._laid is None or self._laid[0] is not scheme:
             blank = np.zeros(vectors.shape[1])
             self._laid = scheme, np.stack([self._sums.get(code, blank) for code in scheme.codes])
         sums = self._laid[1]
-        centroids = _cosine(vectors @ sums.T, (sums * sums).sum(axis=1))
-        unseen = (np.diff(left.starts) > 0) & (batch.whole_counts == 0)
-        keys = np.where(unseen, features.whole_keys(batch.words), 1)
-        for text, node in zip(np.repeat(np.arange(len(texts)), np.diff(left.starts)), left.node, strict=True):
+        centroids = _cosine(vectors @ sums.T, np.einsum("ij,ij->i", sums, sums))
+        level = np.median(centroids[:, sums.any(axis=1)], axis=1).clip(0, 0.9)
+        without = np.zeros(centroids.shape, bool)
+        if len(left.node):
+            without = _spread(left, len(scheme)) == _spread(counts.gather(batch.whole_headers), len(scheme))
+            without &= _spread(left, len(scheme)) > 0
+        for text, node in zip(*np.nonzero(without), strict=True):
             examples = self._classes[scheme.codes[node]]
             rest = sums[node] - examples.vectors[examples.keys == keys[text]].sum(axis=0)
             centroids[text, node] = _cosine(vectors[text] @ rest, rest @ rest)
-        return Comparison(vectors, keys, centroids)
+        return Comparison(vectors, keys, without, centroids, level)
 
     def inputs(self, comparison: Comparison, node: Array, scheme: Scheme) -> Array:
-        """Cosines to each shortlisted class's centroid, nearest example, third nearest and title, in tiles."""
-        vectors, keys, centroids = comparison
+        """Cosines to each shortlisted class's centroid, nearest example, third nearest and title."""
+        vectors, keys, without, centroids, level = comparison
         texts, size = node.shape
         cosines = np.zeros((-(-texts // TILE) * TILE, size, INPUTS // 2))
         for each in np.unique(node[node >= 0]).tolist():
             at, place = np.nonzero(node == each)
             if examples := self._classes.get(scheme.codes[each]):
-                near = vectors[at] @ examples.vectors.T / _SCALE**2 * (examples.keys != keys[at, None])
+                near = vectors[at] @ examples.vectors.T / _SCALE**2
+                near[without[at, each, None] & (examples.keys == keys[at, None])] = 0
                 title = near[:, examples.keys == 0].sum(axis=1)
                 near.sort(axis=1)
                 found = centroids[at, each].clip(0), near[:, -1], near[:, -3:][:, 0], title
                 cosines[at, place] = np.stack(found, axis=1)
-        # Embedders differ in how near unrelated texts lie, so a middling class counts as 0.
-        level = np.median(centroids[:, (centroids > -1).any(axis=0)], axis=1).clip(0, 0.9)[:, None, None]
+        level = level[:, None, None]
         cosines[:texts] = ((cosines[:texts] - level) / (1 - level)).clip(0)
         both = np.concatenate(
             [4 * cosines - 2, 8 * (cosines - cosines.max(axis=1, keepdims=True)) + 1], axis=2
@@ -159,9 +167,16 @@ class Meaning:
 
 
 def _whole(vectors: Array) -> Array:
-    return np.rint(vectors.clip(-1, 1) * _SCALE).astype(np.int8)
+    rounded: Array = np.rint(vectors.clip(-1, 1) * _SCALE)
+    return rounded.astype(np.int8)
 
 
 def _cosine(products: Array, squares: Array) -> Array:
     """The cosines of unit vectors with sums of vectors, and -1 where a sum is empty."""
     return np.where(squares > 0, products / np.sqrt(np.maximum(squares, 1)) / _SCALE, -1)
+
+
+def _spread(rows: CountRows, nodes: int) -> Array:
+    dense = np.zeros((len(rows.starts) - 1, nodes), np.int32)
+    dense[np.repeat(np.arange(len(dense)), np.diff(rows.starts)), rows.node] = rows.count
+    return dense

@@ -1,7 +1,7 @@
 """The first stage of the learnt scorer: every (feature, class) cell votes, and the votes are summed.
 
-A vote is the product of three exponentials of linear terms: one of the cell and its row, which is computed when
-the row changes; one of the feature's place in the text (its gate); and one of the class's size (its prior).
+A vote is the product of three exponentials of linear terms: one of the cell and its row, computed when the
+row changes; one of the feature's place in the text (its gate); and one of the class's size (its prior).
 The weights have a row for each kind of feature, and a last one for the class.
 """
 
@@ -29,7 +29,7 @@ def scored_rows(kept: KeptRows, kind: Array, weights: Array) -> ScoredRows:
 
 
 def gates(batch: Batch, weights: Array) -> Array:
-    """How much louder or softer each feature speaks for where it stands, and for how well its words are known."""
+    """How loudly each feature speaks, given where it stands and how well its words are known."""
     features = batch.features
     exponents = _gates(
         features.starts, features.kind, features.spans, batch.words.starts, _word_terms(batch), weights
@@ -108,9 +108,18 @@ def _gate_terms(words: Array, base: int, count: int, log_count: _F, first: int, 
 
 @compiled
 def _lay(
-    starts: Array, total: Array, width: Array, measure: Array, node: Array, count: Array, reliability: Array,
-    log_count: Array, kind: Array, weights: Array, cells: Array,
-) -> Array:  # fmt: skip
+    starts: Array,
+    total: Array,
+    width: Array,
+    measure: Array,
+    node: Array,
+    count: Array,
+    reliability: Array,
+    log_count: Array,
+    kind: Array,
+    weights: Array,
+    cells: Array,
+) -> Array:
     rows = np.empty(len(total), np.uint32)
     for row in range(len(total)):
         rows[row], k, base = starts[row] + row + 1, kind[row], _F(0)
@@ -150,10 +159,20 @@ def _gates(
 
 @compiled
 def _pull(
-    ends: Array, cells: Array, rows: Array, gate: Array, kind: Array, truth: Array, sizes: Array,
-    left_starts: Array, left_node: Array, left_count: Array, weights: Array, slope: Array,
-) -> Array:  # fmt: skip
-    """The loss's derivative by the exponent of each cell's vote. Adds that by the last row of weights to `slope`."""
+    ends: Array,
+    cells: Array,
+    rows: Array,
+    gate: Array,
+    kind: Array,
+    truth: Array,
+    sizes: Array,
+    left_starts: Array,
+    left_node: Array,
+    left_count: Array,
+    weights: Array,
+    slope: Array,
+) -> Array:
+    """The loss's derivative by each vote's exponent. That by the last row of weights is added to `slope`."""
     pull, sums, back = (
         np.zeros(len(cells), np.float32),
         np.zeros(len(sizes), np.float32),
@@ -201,9 +220,18 @@ def _pull(
 
 @compiled
 def _cell_slopes(
-    starts: Array, total: Array, width: Array, measure: Array, node: Array, count: Array, reliability: Array,
-    log_count: Array, kind: Array, pull: Array, slope: Array,
-) -> Array:  # fmt: skip
+    starts: Array,
+    total: Array,
+    width: Array,
+    measure: Array,
+    node: Array,
+    count: Array,
+    reliability: Array,
+    log_count: Array,
+    kind: Array,
+    pull: Array,
+    slope: Array,
+) -> Array:
     by_row = np.zeros(len(total), np.float32)
     for row in range(len(total)):
         a = b = c = d = whole = _F(0)

@@ -19,7 +19,7 @@ class Scores(NamedTuple):
 
 
 class Ranking(NamedTuple):
-    """Each text's best candidates, and its walk along the likeliest children. Both are padded with -1 and 0."""
+    """Each text's best candidates, and its walk along the likeliest children, padded with -1 and 0."""
 
     candidates: Array
     probability: Array

@@ -19,7 +19,7 @@ class KeptRows(NamedTuple):
     """How many classes the row had before the cut."""
     measure: Array
     node: Array
-    count: Array
+    count: Array  # type: ignore[assignment]
     reliability: Array
 
 

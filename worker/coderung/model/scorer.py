@@ -152,7 +152,11 @@ class Scorer:
     def candidates(self, texts: Sequence[str], batch: Batch, rows: ScoredRows) -> Candidates:
         scheme, weights, left = self.counts.scheme, self.weights.pooling, batch.left_out
         familiar = evidence.familiarity(batch, rows)
-        compared = self.meaning.compare(texts, batch, scheme) if self.meaning and self.classes else None
+        compared = (
+            self.meaning.compare(texts, batch, self.counts)
+            if self.meaning and self.classes and texts
+            else None
+        )
         wanted = compared.nominated() if compared else np.zeros((len(texts), 0), np.int32)
         left_priors = pooling.priors(self.sizes[left.node] - left.count.astype(np.float32), weights)
         classes = self._priors, left_priors, scheme.rank, self.settings.shortlisted
@@ -171,7 +175,7 @@ class Scorer:
 
 
 def weigh(found: Candidates, opinion: Array, fit: Fit) -> Scored:
-    """Weigh the second stage's opinion against the labels of the very same text, which always count for more."""
+    """Weigh the second stage's opinion against the labels of the very same text, which count for more."""
     seen, listed = found.whole_counts > 0, found.node >= 0
     score = found.labelled + opinion * np.where(seen, fit.trust, 1)[:, None]
     total = np.where(seen, found.whole_counts + fit.trust + fit.doubt, 1)

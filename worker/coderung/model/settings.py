@@ -74,7 +74,8 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
                 # An author who writes `p=2` seldom means whole numbers only.
                 kinds = int | float if type(defaults[key]) is int else type(defaults[key])
                 parameters[key] = _converted(key, value, kinds)
-        return type(self)(**fields | {"parameters": dict(sorted(parameters.items()))})
+        fields["parameters"] = dict(sorted(parameters.items()))
+        return type(self)(**fields)
 
 
 _KEYS = {field.name: field.type for field in msgspec.structs.fields(Settings) if field.name != "parameters"}

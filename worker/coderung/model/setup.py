@@ -13,7 +13,7 @@ from coderung.model.parts import Parts
 from coderung.model.scheme import Scheme
 from coderung.model.settings import Settings
 
-# Raise this when features, or the meaning of the weights, change: stored labels are then counted and fitted again.
+# Raise this when features or the meaning of the weights change: stored labels are then counted again.
 _METHOD = 2
 _PROBES = [
     "2 Pts semi-skimmed",

@@ -46,9 +46,19 @@ def shortlist(
 
 @compiled
 def _shortlist(
-    starts: Array, kind: Array, cells: Array, rows: Array, gates: Array,
-    priors: Array, left_starts: Array, left_node: Array, left_priors: Array, rank: Array, size: int, wanted: Array,
-) -> tuple[Array, Array, Array, Array]:  # fmt: skip
+    starts: Array,
+    kind: Array,
+    cells: Array,
+    rows: Array,
+    gates: Array,
+    priors: Array,
+    left_starts: Array,
+    left_node: Array,
+    left_priors: Array,
+    rank: Array,
+    size: int,
+    wanted: Array,
+) -> tuple[Array, Array, Array, Array]:
     texts, nodes = len(starts) - 1, len(rank)
     chosen, votes = np.full((texts, size), -1, np.int32), np.zeros((texts, size), np.float32)
     reliability, groups = np.zeros((texts, size)), np.zeros((texts, size + 1, 2 * GROUPS), np.float32)
@@ -62,7 +72,7 @@ def _shortlist(
     for text in range(texts):
         first, end, count = np.uint64(starts[text]), np.uint64(starts[text + 1]), np.uint64(0)
         for feature in range(first, end):
-            prefetch(cells, rows[min(np.int64(feature) + _AHEAD, len(rows) - 1)])
+            prefetch(cells, rows[min(int(np.int64(feature)) + _AHEAD, len(rows) - 1)])
             row, gate = np.uint64(rows[feature]) + np.uint64(1), gates[feature] * _F(kind[feature] != WHOLE)
             for at in range(row, row + np.uint64(cells[rows[feature]]["node"])):
                 node = cells[at]["node"]
@@ -95,7 +105,7 @@ def _shortlist(
             if entry > best[size - 1]:
                 for j in range(size):
                     best[j], entry = max(best[j], entry), min(best[j], entry)
-        found = min(size, np.int64(count))
+        found = min(size, int(np.int64(count)))
         for i in range(found):
             node = np.uint32(best[i] & np.uint64(0xFFFF))
             chosen[text, i], votes[text, i], place[node] = node, sums[node], i

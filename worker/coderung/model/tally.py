@@ -21,8 +21,8 @@ class _Stored(msgspec.Struct, array_like=True):
 class Tally:
     """The counts n_jk, or a change to them.
 
-    A cell holds a feature in its high 48 bits and a place in `codes` in its low 16. Cells and codes are sorted
-    and no count is zero, so equal counts make equal tallies.
+    A cell holds a feature in its high 48 bits and a place in `codes` in its low 16. Cells and codes are
+    sorted and no count is zero, so equal counts make equal tallies.
     """
 
     def __init__(self, codes: Sequence[str] = (), cells: Array | None = None, counts: Array | None = None):
@@ -60,7 +60,10 @@ class Tally:
     def __add__(self, other: Self) -> Self:
         codes = sorted({*self.codes, *other.codes})
         mine, theirs = (
-            (np.require(each._cells_under(codes), None, "AW"), np.require(each.counts, None, "AW"))
+            (
+                np.require(each._cells_under(codes), None, ["A", "W"]),
+                np.require(each.counts, None, ["A", "W"]),
+            )
             for each in (self, other)
         )
         return type(self)(codes, *_merge(*mine, *theirs)).trimmed()
