@@ -191,7 +191,7 @@ class Bench:
         more = written(text=texts, code=codes)
         with self._taught(self._large) as live, ThreadPoolExecutor(1) as aside:
             timed = functools.partial(live.traffic.latencies, RATE, labels, LABEL_RATE)
-            timed(for_seconds(3))
+            timed(for_seconds(max(10 * self._size, 3)))  # until the broker's JVM has compiled this path
             what = f"produce to result at {RATE:,} a second, with {LABEL_RATE} labels a second"
             yield what, percentiles(timed(for_seconds(max(20 * self._size, 3)))), "p99 50 ms"
             for what, command in (

@@ -81,7 +81,7 @@ class Codec:
         except RecursionError:
             raise BadMessageError("too_large", "it is nested too deeply") from None
         except (ValueError, TypeError, OverflowError):
-            raise BadMessageError("unreadable", f"it is not {self._name} with well-formed Unicode") from None
+            raise BadMessageError("unreadable", f"it is not {self._name}, or has broken Unicode") from None
 
     def description(self, value: bytes | None, key: bytes | None = None) -> tuple[str, str, Raw]:
         """The id, text and meta of a description that is within every limit, or BadMessageError."""
