@@ -4,7 +4,7 @@ import csv
 from pathlib import Path
 
 import pytest
-from hypothesis import settings, strategies
+from hypothesis import Phase, settings, strategies
 
 from coderung.model.coder import Coder
 from coderung.model.labels import Label
@@ -13,7 +13,7 @@ from coderung.model.settings import Settings
 from coderung.model.setup import Setup
 
 SHARED = Path(__file__).resolve().parents[3] / "shared"
-quick = settings(derandomize=True, deadline=None, max_examples=60, database=None)
+quick = settings(derandomize=True, deadline=None, max_examples=60, database=None, phases=[Phase.generate])
 
 # Ragged, with an only child, and with a tree order that is not the order of the codes.
 PARENTS = {"B": None, "A": None, "C": None, "1": "B", "2": "B", "3": "A", "31": "3", "32": "3", "33": "3"}

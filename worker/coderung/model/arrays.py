@@ -37,7 +37,7 @@ def vectorised(loop: Loop) -> Loop:
 def offsets(sizes: Array) -> Array:
     """Where each of several runs starts when they are laid end to end, and where the last one ends."""
     starts = np.zeros(len(sizes) + 1, np.int64)
-    np.cumsum(sizes, out=starts[1:])
+    np.add.accumulate(sizes, out=starts[1:], dtype=np.int64)
     return starts
 
 

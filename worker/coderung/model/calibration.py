@@ -64,7 +64,7 @@ class Trials(NamedTuple):
         """The shares that these thresholds code to a leaf, and to a coarser code."""
         leaf, inner = np.array([thresholds.leaf]), np.array([thresholds.inner])
         counts = self.coded(leaf)[1][0], self.partial(thresholds.leaf, inner)[1][0]
-        return np.array(counts) / max(len(self.leaf), 1)
+        return np.array([count / max(len(self.leaf), 1) for count in counts])
 
 
 def calibrated(fit: Fit, unseen: Trials, seen: Trials, share: float, target: float) -> Fit:

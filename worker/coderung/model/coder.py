@@ -3,6 +3,7 @@
 import dataclasses
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from itertools import chain
 from typing import Any
 
@@ -11,7 +12,7 @@ import numpy as np
 import xxhash
 
 from coderung import limits
-from coderung.errors import InputError, SchemeError
+from coderung.errors import InputError, PluginError, SchemeError
 from coderung.model import explaining, features, fitting
 from coderung.model.counts import Counts, tally_of
 from coderung.model.deciding import decide
@@ -170,7 +171,8 @@ class Coder:
     def warm(self) -> None:
         """Do now what the first batches would otherwise wait for."""
         self._scorer.warm()
-        self.code(["warm"])
+        with suppress(PluginError):  # A part that fails on some texts fails those texts alone.
+            self.code(["warm"])
 
     def code(self, texts: Sequence[str]) -> Results:
         _check_lengths(texts)

@@ -163,8 +163,8 @@ def _add(
         while end < len(tally) and tally[end] & ~CODE_BITS == key:
             end += 1
         slot = slots[_probe(slots, key)]
-        start = np.int64(slot["start"])
-        width = before = np.int64(cells[start]["node"])
+        start = int(np.int64(slot["start"]))
+        width = before = int(np.int64(cells[start]["node"]))
         if min(width + end - at, len(vocabulary)) > cells[start]["room"]:
             room = min(width + width // 2 + end - at, len(vocabulary))
             if used + room + 1 > len(cells):

@@ -2,62 +2,74 @@
 
 import numpy as np
 
-from coderung.model.arrays import Array
+from coderung.model.arrays import Array, compiled
 from coderung.model.batch import Batch
-from coderung.model.fit import Fit
 from coderung.model.parts import Paths
-from coderung.model.ranking import Ranking, rank
+from coderung.model.ranking import rank
 from coderung.model.results import CODED, PARTIAL, REVIEW, UNKNOWN, Results
-from coderung.model.scheme import Scheme
 from coderung.model.scorer import Scored, Scorer
 
 _DECIMALS = 6
-
-
-def paths_of(scored: Scored, ranking: Ranking, scheme: Scheme, fit: Fit) -> Paths:
-    """The walks down the tree, with the threshold that each of their nodes must meet."""
-    walk = ranking.path
-    table = np.array([[np.inf] * 2, [fit.unseen.inner, fit.unseen.leaf], [fit.seen.inner, fit.seen.leaf]])
-    threshold = table[(scored.codable * (1 + scored.seen))[:, None], scheme.is_leaf[walk].view(np.uint8)]
-    threshold[walk == scored.settled[:, None]] = 0
-    threshold[walk < 0] = np.inf
-    return Paths(walk, ranking.path_probability, scheme.siblings[walk], threshold, ranking.candidates[:, 0])
+_NOT_OFFERED = 255
 
 
 def decide(scorer: Scorer, batch: Batch, scored: Scored, model: str) -> tuple[Results, Paths]:
-    scheme = scorer.counts.scheme
+    scheme, fit = scorer.counts.scheme, scorer.fit
     ranking = rank(scored.scores, scheme, scorer.settings.candidates)
-    paths = paths_of(scored, ranking, scheme, scorer.fit)
-    node, confidence = _select(scorer, paths, ranking)
-    status = np.where(
-        node >= 0,
-        PARTIAL + (CODED - PARTIAL) * scheme.is_leaf[node],
-        np.where(paths.best >= 0, REVIEW, UNKNOWN),
-    )
-    starts = batch.words.starts
-    unknown = np.searchsorted(np.flatnonzero(batch.word_counts == 0), starts)
-    return Results(
-        scheme,
-        model,
-        status.astype(np.uint8),
-        node,
-        confidence.round(_DECIMALS),
-        ranking.candidates,
-        ranking.probability.round(_DECIMALS),
-        ranking.reliability.round(_DECIMALS),
-        scored.seen,
-        (starts[1:] - starts[:-1]).astype(np.int32),
-        (unknown[1:] - unknown[:-1]).astype(np.int32),
-    ), paths
+    candidates, probability, reliability, walk, along = ranking
+    asked = fit.unseen.inner, fit.unseen.leaf, fit.seen.inner, fit.seen.leaf
+    thresholds = _thresholds(walk, scheme.leaf, scored.seen, scored.codable, scored.settled, asked)
+    paths = Paths(walk, along, scheme.siblings[walk], thresholds, candidates[:, 0])
 
-
-def _select(scorer: Scorer, paths: Paths, ranking: Ranking) -> tuple[Array, Array]:
-    """The selector's nodes, and their probabilities."""
-    node = np.asarray(scorer.parts.call("selector", len(paths.best), paths))
+    node = np.asarray(scorer.parts.call("selector", len(walk), paths))
     if node.ndim == 1 and node.dtype.kind == "i":
-        offered = np.concatenate([paths.node, ranking.candidates], axis=1) == node[:, None]
-        if (offered.any(axis=1) | (node == -1)).all():
-            probability = np.concatenate([paths.probability, ranking.probability], axis=1)
-            confidence = probability[np.arange(len(node)), offered.argmax(axis=1)]
-            return node.astype(np.int32), np.where(node >= 0, confidence, np.nan)
+        node = np.maximum(node, -1).astype(np.int32)
+        status, confidence = _report(node, candidates, probability, walk, along, scheme.leaf)
+        if _NOT_OFFERED not in status:
+            rounded = confidence.round(_DECIMALS), probability.round(_DECIMALS), reliability.round(_DECIMALS)
+            words = _count_words(batch.words.starts, batch.word_counts)
+            return Results(scheme, model, status, node, candidates, *rounded, scored.seen, *words), paths
     raise scorer.parts.fault("selector", "must give, for each text, a node of its walk, a candidate, or -1.")
+
+
+@compiled
+def _thresholds(
+    walk: Array, leaf: Array, seen: Array, codable: Array, settled: Array, asked: tuple[float, ...]
+) -> Array:
+    thresholds = np.full(walk.shape, np.inf)
+    for text in range(len(walk)):
+        for level in range(walk.shape[1]):
+            node = walk[text, level]
+            if node >= 0 and codable[text]:
+                thresholds[text, level] = 0 if node == settled[text] else asked[2 * seen[text] + leaf[node]]
+    return thresholds
+
+
+@compiled
+def _report(
+    node: Array, candidates: Array, probability: Array, walk: Array, along: Array, leaf: Array
+) -> tuple[Array, Array]:
+    """The status and the confidence of each selected node."""
+    status, confidence = np.full(len(node), _NOT_OFFERED, np.uint8), np.full(len(node), np.nan)
+    for text in range(len(node)):
+        if node[text] < 0:
+            status[text] = REVIEW if candidates[text, 0] >= 0 else UNKNOWN
+            continue
+        for i in range(candidates.shape[1]):
+            confidence[text] = probability[text, i] if candidates[text, i] == node[text] else confidence[text]
+        for i in range(walk.shape[1]):
+            confidence[text] = along[text, i] if walk[text, i] == node[text] else confidence[text]
+        if confidence[text] >= 0:
+            status[text] = CODED if leaf[node[text]] else PARTIAL
+    return status, confidence
+
+
+@compiled
+def _count_words(starts: Array, counts: Array) -> tuple[Array, Array]:
+    """Each text's words, and how many of them were never seen."""
+    words, unknown = np.zeros(len(starts) - 1, np.int32), np.zeros(len(starts) - 1, np.int32)
+    for text in range(len(words)):
+        for word in range(starts[text], starts[text + 1]):
+            words[text] += 1
+            unknown[text] += counts[word] == 0
+    return words, unknown

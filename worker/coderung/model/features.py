@@ -55,7 +55,9 @@ def split(tokenized: Sequence[str]) -> Words:
     """The words of texts that a tokenizer has separated with spaces."""
     points = np.frombuffer("".join(tokenized).encode("utf-32-le", "surrogatepass"), np.uint32)
     ends = offsets(np.fromiter(map(len, tokenized), np.int64, len(tokenized)))
-    return Words(*_split(points, ends, np.empty(len(points) // 2 + len(ends), _WORD)), points)
+    words = np.empty(len(points) // 2 + len(ends), _WORD)
+    starts, keys = _split(points, ends, words)
+    return Words(starts, words[: len(keys)], keys, points)
 
 
 def extract(words: Words, wanted: int, spelt: Array | None = None) -> Features:
@@ -109,7 +111,7 @@ def _gram(a: np.int64, b: np.int64, c: np.int64, d: np.int64) -> np.uint64:
 
 
 @compiled
-def _split(points: Array, ends: Array, words: Array) -> tuple[Array, Array, Array]:
+def _split(points: Array, ends: Array, words: Array) -> tuple[Array, Array]:
     starts, keys, size = np.zeros(len(ends), np.int64), np.empty(len(words), np.uint64), 0
     for text in range(len(ends) - 1):
         at, end = ends[text], ends[text + 1]
@@ -130,7 +132,7 @@ def _split(points: Array, ends: Array, words: Array) -> tuple[Array, Array, Arra
                 size += 1
             at += 1
         starts[text + 1] = size
-    return starts, words[:size], keys[:size]
+    return starts, keys[:size]
 
 
 @inlined

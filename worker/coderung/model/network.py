@@ -6,7 +6,7 @@ The loops are written out, as a matrix library may round a text's result differe
 
 import numpy as np
 
-from coderung.model.arrays import Array, inlined, vectorised
+from coderung.model.arrays import Array, compiled, inlined, vectorised
 
 TILE = 16
 UNITS = 32
@@ -26,9 +26,16 @@ def gradient(inputs: Array, node: Array, truth: Array, weights: Array) -> Array:
     return _gradient(inputs, errors.reshape(len(inputs), -1), weights)
 
 
+@compiled
 def _softmax(logits: Array, node: Array) -> Array:
-    odds = np.exp(logits.clip(-40, 40)) * (node >= 0)
-    shares: Array = odds / (odds.sum(axis=1, keepdims=True, dtype=np.float64) + 1)
+    shares = np.zeros(node.shape)
+    for text in range(len(node)):
+        total = 1.0
+        for i in range(node.shape[1]):
+            shares[text, i] = np.exp(min(logits[text, i], _F(40))) * (node[text, i] >= 0)
+            total += shares[text, i]
+        for i in range(node.shape[1]):
+            shares[text, i] /= total
     return shares
 
 

@@ -88,7 +88,9 @@ class Parts:
         return PluginError(f'the {kind} "{self._names[kind]}" {what}')
 
     def call(self, kind: str, size: int, *arguments: object) -> Any:
-        """Call a part, which must give `size` values."""
+        """Call a part, which must give `size` values. No part ever sees an empty batch."""
+        if not size:
+            return np.zeros(0, np.int32)
         try:
             values = self._parts[kind](*arguments)
             given = len(values)
@@ -109,7 +111,7 @@ class Parts:
         return values.clip(0, 1)
 
     def tokenize(self, texts: Sequence[str]) -> Sequence[str]:
-        words: Sequence[str] = self.call("tokenizer", len(texts), texts) if len(texts) else []
+        words: Sequence[str] = self.call("tokenizer", len(texts), texts)
         if not set(map(type, words)) <= {str}:
             raise self.fault(
                 "tokenizer", "must give one string for each text, with spaces between its words."

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields, replace
 from itertools import repeat
+from operator import add
 from typing import Any, overload
 
 import msgspec
@@ -13,6 +14,7 @@ from coderung.model.scheme import Scheme
 
 STATUSES = ("coded", "partial", "review", "unknown")
 CODED, PARTIAL, REVIEW, UNKNOWN = range(4)
+_NAMES = np.array(STATUSES, object)
 
 
 class Candidate(msgspec.Struct, frozen=True, gc=False):
@@ -37,7 +39,7 @@ class Result(msgspec.Struct, gc=False):
     candidates: list[Candidate]
 
 
-@dataclass(frozen=True, repr=False, eq=False)
+@dataclass(repr=False, eq=False)
 class Results(Sequence[Result]):
     """The results of a batch, in its order. Nodes are places in `scheme`, and -1 is none."""
 
@@ -45,8 +47,8 @@ class Results(Sequence[Result]):
     model: str
     status: NDArray[np.uint8]
     node: NDArray[np.int32]
-    confidence: NDArray[np.float64]
     candidates: NDArray[np.int32]
+    confidence: NDArray[np.float64]
     probability: NDArray[np.float64]
     reliability: NDArray[np.float64]
     seen: NDArray[np.bool_]
@@ -60,8 +62,8 @@ class Results(Sequence[Result]):
         flat = list(
             map(Candidate, codes, self.probability.ravel().tolist(), self.reliability.ravel().tolist())
         )
-        starts = np.arange(len(self)) * width
-        ends = starts + (self.candidates >= 0).sum(axis=1)
+        starts = range(0, len(flat), width)
+        ends = map(add, starts, np.add.reduce(self.candidates >= 0, axis=1).tolist())
         return list(
             map(
                 Result,
@@ -69,16 +71,16 @@ class Results(Sequence[Result]):
                 *self._reported().values(),
                 repeat(self.model),
                 repeat(msgspec.UNSET) if metas is None else metas,
-                map(flat.__getitem__, map(slice, starts.tolist(), ends.tolist())),
+                map(flat.__getitem__, map(slice, starts, ends)),
             )
         )
 
     def _reported(self) -> dict[str, list[Any]]:
         return {
-            "status": np.array(STATUSES, object)[self.status].tolist(),
+            "status": _NAMES[self.status].tolist(),
             "code": self.scheme.code_of[self.node].tolist(),
             "title": self.scheme.title_of[self.node].tolist(),
-            "level": _where(self.node, np.append(self.scheme.level, 0)[self.node]),
+            "level": self.scheme.level_of[self.node].tolist(),
             "confidence": _where(self.node, self.confidence),
         }
 
@@ -123,7 +125,7 @@ class Results(Sequence[Result]):
     def __getitem__(self, at: slice) -> "Results": ...
     def __getitem__(self, at: int | slice) -> "Result | Results":
         if isinstance(at, slice):
-            return replace(self, **{name: getattr(self, name)[at] for name in _ARRAYS})
+            return Results(self.scheme, self.model, *[getattr(self, name)[at] for name in _ARRAYS])
         at = range(len(self))[at]
         return self[at : at + 1].rows()[0]
 

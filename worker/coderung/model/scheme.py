@@ -112,6 +112,11 @@ class Scheme:
         return np.array([*self.codes, None], object)
 
     @cached_property
+    def level_of(self) -> NDArray[Any]:
+        """Indexed by nodes, gives their levels, and None for -1."""
+        return np.array([*self.level.tolist(), None], object)
+
+    @cached_property
     def title_of(self) -> NDArray[Any]:
         """Indexed by nodes, gives their titles, and None for -1 or no title."""
         return np.array([*(title or None for title in self.titles), None], object)

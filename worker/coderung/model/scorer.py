@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from coderung.model import evidence, features, meaning, network, paper, pooling
-from coderung.model.arrays import Array, grown, offsets
+from coderung.model.arrays import Array, compiled, grown, offsets
 from coderung.model.batch import SCORED, Batch, ScoredRows
 from coderung.model.counts import CountRows, Counts
 from coderung.model.fit import Fit, Weights
@@ -176,13 +176,38 @@ class Scorer:
 
 def weigh(found: Candidates, opinion: Array, fit: Fit) -> Scored:
     """Weigh the second stage's opinion against the labels of the very same text, which count for more."""
-    seen, listed = found.whole_counts > 0, found.node >= 0
-    score = found.labelled + opinion * np.where(seen, fit.trust, 1)[:, None]
-    total = np.where(seen, found.whole_counts + fit.trust + fit.doubt, 1)
-    scores = Scores(
-        offsets(listed.sum(axis=1)), total, found.node[listed], score[listed], found.reliability[listed]
+    arrays = found.node, found.reliability, found.labelled, found.whole_counts
+    *scores, settled = _weigh(*arrays, opinion, fit.trust, fit.doubt)
+    seen = found.whole_counts > 0
+    return Scored(Scores(*scores), seen, seen | (found.familiar >= DOUBTFUL), settled)
+
+
+@compiled
+def _weigh(
+    listed: Array,
+    reliabilities: Array,
+    labelled: Array,
+    labels: Array,
+    opinion: Array,
+    trust: float,
+    doubt: float,
+) -> tuple[Array, Array, Array, Array, Array, Array]:
+    starts, total, settled = (
+        np.zeros(len(listed) + 1, np.int64),
+        np.ones(len(listed)),
+        np.full(len(listed), -1),
     )
-    unanimous = (found.labelled[:, 0] == found.whole_counts) & (found.whole_counts >= SETTLED)
-    return Scored(
-        scores, seen, seen | (found.familiar >= DOUBTFUL), np.where(unanimous, found.node[:, 0], -1)
-    )
+    node, score, reliability = np.empty(listed.size, np.int32), np.empty(listed.size), np.empty(listed.size)
+    size = 0
+    for text in range(len(listed)):
+        for i in range(listed.shape[1]):
+            if listed[text, i] >= 0:
+                node[size], reliability[size] = listed[text, i], reliabilities[text, i]
+                score[size] = labelled[text, i] + opinion[text, i] * (trust if labels[text] else 1)
+                size += 1
+        starts[text + 1] = size
+        if labels[text]:
+            total[text] = labels[text] + trust + doubt
+        if labelled[text, 0] == labels[text] >= SETTLED:
+            settled[text] = listed[text, 0]
+    return starts, total, node[:size], score[:size], reliability[:size], settled

@@ -40,7 +40,7 @@ def shortlist(
 ) -> Shortlist:
     """The `size` classes with the most votes, after those of the whole text and those `wanted` for it."""
     features, left = batch.features, batch.left_out
-    classes = priors.copy(), left.starts, left.node, left_priors, rank
+    classes = priors, left.starts, left.node, left_priors, rank
     return Shortlist(*_shortlist(features.starts, features.kind, *scored, gates, *classes, size, wanted))
 
 
@@ -88,12 +88,13 @@ def _shortlist(
             sums[node] += _F(1e-12)
             bonus[node] += _F(1e9)
 
-        for left in range(left_starts[text], left_starts[text + 1]):
-            sums[left_node[left]] *= left_priors[left] / priors[left_node[left]]
         # A positive float's bits sort as it does, so one integer holds the score, the tie-break and the node.
         for i in range(count):
             node = touched[i]
-            sums[node] *= priors[node]
+            prior = priors[node]
+            for left in range(left_starts[text], left_starts[text + 1]):
+                prior = left_priors[left] if left_node[left] == node else prior
+            sums[node] *= prior
             bits = np.uint64(_F(sums[node] + bonus[node]).view(np.uint32))
             order[i] = (
                 bits << np.uint64(32) | np.uint64(0xFFFF - rank[node]) << np.uint64(16) | np.uint64(node)
