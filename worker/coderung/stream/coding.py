@@ -33,7 +33,7 @@ log = logging.getLogger(__name__)
 
 # Coding holds the event loop, which HTTP and the table share, so a batch is sized to take about this long.
 BATCH_SECONDS = 0.04
-FEWEST_MESSAGES, MOST_MESSAGES = 64, 2_000
+FEWEST_MESSAGES, MOST_MESSAGES = 256, 2_000
 # Without a pause, a live stream would be coded a few messages at a time, on half a core.
 CYCLE_SECONDS = 0.005
 POLL_SECONDS = 0.1
@@ -183,7 +183,7 @@ class CodingLoop:
     ) -> None:
         if not fetched:
             return
-        started, cpu = time.perf_counter(), time.process_time()
+        started, cpu = time.perf_counter(), time.thread_time()
         # 1. Code everything before the first wait, so that one model and one request serve it all.
         coded = Coded(coder, self._codec, list(fetched.values()))
         further = defaultdict(list)
@@ -191,7 +191,7 @@ class CodingLoop:
             for sink in self._sinks:
                 for topic, key, value in sink(batch):
                     further[topic].append((key, value))
-        rate = sum(map(len, fetched.values())) / max(time.process_time() - cpu, 1e-4)
+        rate = sum(map(len, fetched.values())) / max(time.thread_time() - cpu, 1e-4)
         self._most = min(max(round(rate * BATCH_SECONDS), FEWEST_MESSAGES), MOST_MESSAGES)
 
         # 2. Wait until Kafka has confirmed every record. Nothing more is read meanwhile, so memory is flat.
