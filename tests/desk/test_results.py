@@ -87,3 +87,15 @@ def test_no_results_give_a_header_and_the_wrong_format_gives_no_file(rig, tmp_pa
 
     assert (done.exit_code, "--format" in done.output) == (1, True)
     assert list(tmp_path.iterdir()) == []
+
+
+def test_a_reviewed_row_has_the_meta_of_the_latest_submission(rig):
+    decision = {"status": "reviewed", "code": "1", "by": "Ana", "at": "10:00", "decision": "d1"}
+    publish(
+        rig,
+        {"id": "a", "status": "review", "meta": {"amount": 100}},
+        {"id": "a", "status": "coded", "code": "2", "meta": {"amount": 1}},
+        {"id": "a", "meta": {"amount": 100}} | decision,
+    )
+
+    assert {"status": "reviewed", "code": "1", "meta.amount": "1"}.items() <= rows(rig)["a"].items()

@@ -31,16 +31,17 @@ COLUMNS: dict[str, Any] = {
 CANDIDATE_COLUMNS: dict[str, Any] = {"candidate": str, "probability": float, "reliability": float}
 
 # A decision that stands comes first, then the latest automatic result. An undo only stands in for that.
+# A decision is given with the latest automatic result, whose meta is newer if the description came again.
 FINAL = """
-SELECT value FROM (
-    SELECT value, min(timestamp) OVER whole AS first, min(rowid) OVER whole AS seen,
-        row_number() OVER whole AS n
+SELECT value, CASE WHEN at IS NOT NULL THEN (SELECT value FROM results WHERE rowid = latest) END FROM (
+    SELECT value, at, min(timestamp) OVER whole AS first, min(rowid) OVER whole AS seen,
+        row_number() OVER whole AS n, first_value(rowid) OVER automatic AS latest
     FROM results
     WHERE decision IS NULL OR decision NOT IN (SELECT undoes FROM results WHERE undoes IS NOT NULL)
     WINDOW whole AS (
         PARTITION BY id ORDER BY at DESC, undoes IS NOT NULL, timestamp DESC, rowid DESC
         ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING
-    )
+    ), automatic AS (PARTITION BY id ORDER BY at IS NOT NULL, undoes IS NOT NULL, timestamp DESC, rowid DESC)
 ) WHERE n = 1 ORDER BY first, seen
 """
 
@@ -95,13 +96,19 @@ class FinalResults:
         """One row an id, in order of arrival. Unless `nested`, meta and candidates spread over columns."""
         with closing(self._db.execute(FINAL)) as rows:
             while True:
-                page = [self._codec.decode(value, AnyResult) for (value,) in rows.fetchmany(PAGE_ROWS)]
+                page = [self._result(*row) for row in rows.fetchmany(PAGE_ROWS)]
                 columns = [
                     pl.Series(name, [getattr(r, name) for r in page], kind) for name, kind in COLUMNS.items()
                 ]
                 yield pl.DataFrame([*columns, *(_nested(page) if nested else self._flat(page))])
                 if len(page) < PAGE_ROWS:
                     return
+
+    def _result(self, value: bytes, latest: bytes | None) -> AnyResult:
+        result = self._codec.decode(value, AnyResult)
+        if latest is None:
+            return result
+        return msgspec.structs.replace(result, meta=self._codec.decode(latest, AnyResult).meta)
 
     def _flat(self, page: list[AnyResult]) -> Iterator[pl.Series]:
         if len(self._meta_columns) > MOST_META_COLUMNS:
