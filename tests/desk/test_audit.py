@@ -35,7 +35,7 @@ def test_only_blind_decisions_count_and_they_are_scored_against_the_reported_cod
     ana.decide(items["zork"], "1.1")
     ana.decide(items["milk"], "1.2")
     ana.decide(items["loaf"], "1.1")
-    wrong = ana.decide(items["bus"], "2.2")
+    ana.decide(items["bus"], "2.2")
 
     audit = ana.overview()["audit"]
     assert (audit["count"], audit["total"]) == (2, 3)
@@ -45,7 +45,7 @@ def test_only_blind_decisions_count_and_they_are_scored_against_the_reported_cod
     other = Client(rig.start(coding=False).url)
     assert b"\ncoderung_audit_decisions 3.0\n" in other.request("/metrics")[1]
 
-    ana.undo(wrong)
+    ana.undo(ana.call("explain", {"text": "bus"})["settled"])
 
     eventually(lambda: b"\ncoderung_audit_accuracy_ratio 1.0\n" in other.request("/metrics")[1])
 

@@ -141,7 +141,9 @@ class Routes:
     async def _explain(self, request: web.Request) -> web.Response:
         text = (await body(request, Trial)).text
         office, coder = self._model()
-        return reply(views.explanation_view(coder, text, office.ledger.standing.get(text_key(text))))
+        key = text_key(text)
+        settled = office.ledger.standing.get(key) or office.ledger.blind.get(key)
+        return reply(views.explanation_view(coder, text, settled))
 
     async def _overview(self, _: web.Request) -> web.Response:
         office, coder, queue = await self._desk()
