@@ -7,6 +7,7 @@ import pytest
 from aiokafka import TopicPartition
 from aiokafka.admin import RecordsToDelete
 
+from coderung.desk import office
 from coderung.desk.clerk import Clerk
 from coderung.desk.records import queue_topic
 from coderung.errors import BrokerError
@@ -115,7 +116,7 @@ def test_two_coders_are_shown_different_items_and_one_decision_stands_if_they_co
     }
 
 
-def test_another_worker_finishes_a_decision_whose_worker_failed_halfway(rig, monkeypatch):
+def test_a_worker_whose_desk_nobody_opens_finishes_a_decision_that_was_cut_short(rig, monkeypatch):
     async def fail(*_):
         raise BrokerError("Kafka is away.")
 
@@ -130,10 +131,12 @@ def test_another_worker_finishes_a_decision_whose_worker_failed_halfway(rig, mon
         first.stop()
     assert rig.labels() == []
 
-    assert Client(rig.start(coding=False).url).next() is None
+    monkeypatch.setattr(office, "ORPHAN_SECONDS", 0.1)
+    other = rig.start(coding=False).desk._office
 
     assert eventually(lambda: rig.results(id="a", status="reviewed", code="1.1"))
     assert [label["text"] for label in rig.labels()] == ["zork"]
+    eventually(lambda: other.ledger.published == 1 and other._queue is None)
 
 
 def test_a_decision_reaches_more_descriptions_than_fit_into_one_record(rig):
@@ -161,20 +164,23 @@ def test_forgetting_takes_a_description_from_the_queue_and_its_label_from_the_mo
     assert summary(Client(rig.start(coding=False).url).items()) == [("xyzzy", 1)]
 
 
-def test_items_leave_the_queue_when_kafka_deletes_their_texts(rig):
+def test_items_leave_the_queue_when_kafka_deletes_their_texts_and_decisions_can_still_be_undone(rig):
     async def expire():
         async with open_admin(rig.config) as admin:
-            await admin.delete_records({TopicPartition(queue_topic(rig.config).name, 0): RecordsToDelete(1)})
+            await admin.delete_records({TopicPartition(queue_topic(rig.config).name, 0): RecordsToDelete(-1)})
 
     ana = Client(rig.start().url)
-    rig.submit({"a": "zork"})
-    ana.overview(1)
-    rig.submit({"b": "plugh"})
-    ana.overview(2)
+    rig.submit({"a": "zork", "b": "zork", "c": "xyzzy"})
+    ana.overview(3)
+    decision = ana.decide(ana.next(), "1.1")
 
     rig.run(expire())
+    rig.submit({"d": "plugh"})
 
     eventually(lambda: summary(ana.items()) == [("plugh", 1)])
+    ana.undo(decision)
+    assert rig.labels()[-1] == {"id": f"review:{decision['decision']}", "code": None}
+    assert [each["id"] for each in rig.results(undoes=decision["decision"])] == ["a"]
 
 
 def test_a_decision_that_cannot_be_used_is_refused_and_leaves_the_item_open(rig):

@@ -1,7 +1,7 @@
 """Recording decisions and undos, and publishing the labels and results that follow from them.
 
 A decision is first written to the ledger, and everything else is derived from there by `settle`, which may
-be repeated. So whichever worker next has the desk open finishes the work of one that died halfway.
+be repeated. So any worker can finish the work of one that died halfway.
 """
 
 import asyncio
@@ -64,9 +64,11 @@ class Clerk:
             raise InputError("there is no such decision")
         # Results that a worker published but did not live to note would otherwise never be taken back.
         await self.settle(queue, decision.item)
+        for each in self._ledger.family(decision_id):
+            # If its descriptions have expired, one must still get the result that `undoes` it.
+            if not queue.index.covered(each.id):
+                await queue.note(Covered(each.item, each.id, [(each.source, each.source.encode(), b"")]))
         await self._log.reach(await self._log.append(Undo(decision_id, by, _now())))
-        # The queue may have expired, and then nothing else is left to say that there is a label.
-        await self.retract([decision])
         await self.settle(queue, decision.item)
 
     async def settle(self, queue: Queue, key: str) -> None:

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from itertools import islice
 
-from coderung.desk.records import Decision, LedgerRecord, Undo
+from coderung.desk.records import Decision, LedgerRecord, Published, Undo
 from coderung.evaluation.shares import Share
 
 # Over all time, a long good record would hide a recent fall.
@@ -22,6 +22,10 @@ class Ledger:
         """By text, an audit that a coder has decided."""
         self.made_from: dict[str, list[Decision]] = {}
         """By the description that is their source."""
+        self.changes = 0
+        """How many decisions and undos have been read."""
+        self.published = 0
+        """How many of those are known to owe nothing."""
         self._audits: dict[str, bool] = {}
         self._repeats: defaultdict[str, list[Decision]] = defaultdict(list)
 
@@ -29,8 +33,19 @@ class Ledger:
         decision = self.decisions.get(decision_id)
         return decision is not None and self.standing.get(decision.item) is decision
 
+    def family(self, decision_id: str) -> list[Decision]:
+        """What undoing a decision would take back: itself, and the audits that repeat it."""
+        if not self.stands(decision_id):
+            return []
+        family = [self.decisions[decision_id], *self._repeats.get(decision_id, ())]
+        return [decision for decision in family if self.stands(decision.id)]
+
     def apply(self, record: LedgerRecord) -> list[str]:
         """Take in a record, which may be a repeat. Returns the items that it changed."""
+        if isinstance(record, Published):
+            self.published = max(self.published, record.changes)
+            return []
+        self.changes += 1
         return self._undo(record) if isinstance(record, Undo) else self._decide(record)
 
     def _decide(self, decision: Decision) -> list[str]:
@@ -49,10 +64,7 @@ class Ledger:
         return [decision.item]
 
     def _undo(self, undo: Undo) -> list[str]:
-        if not self.stands(undo.decision):
-            return []
-        family = [self.decisions[undo.decision], *self._repeats.pop(undo.decision, [])]
-        family = [decision for decision in family if self.stands(decision.id)]
+        family = self.family(undo.decision)
         for decision in family:
             del self.standing[decision.item]
             self._audits.pop(decision.id, None)

@@ -1,7 +1,8 @@
-"""The desk at work in one worker: it follows the ledger always, and the queue while someone is looking."""
+"""The desk at work in one worker: it follows the ledger always, and the queue while that is needed."""
 
 import asyncio
 import logging
+import math
 import sqlite3
 import time
 from collections.abc import Callable, Coroutine, Iterator, Sequence, Set
@@ -14,7 +15,16 @@ from coderung.desk.index import Item
 from coderung.desk.ledger import Ledger
 from coderung.desk.log import Log, open_log
 from coderung.desk.queue import Queue
-from coderung.desk.records import MOST_ROWS, Forgotten, LedgerRecord, pack, queue_topic, read_queue, text_key
+from coderung.desk.records import (
+    MOST_ROWS,
+    Forgotten,
+    LedgerRecord,
+    Published,
+    pack,
+    queue_topic,
+    read_queue,
+    text_key,
+)
 from coderung.errors import CoderungError
 from coderung.model.coder import Coder
 from coderung.stream.config import StreamConfig
@@ -26,6 +36,7 @@ log = logging.getLogger(__name__)
 
 IDLE_SECONDS = 30 * 60
 SWEEP_SECONDS = 1.5
+ORPHAN_SECONDS = 10
 PATIENCE_SECONDS = 1
 AUDIT_EVERY = 5
 MOST_REPEATS = 50
@@ -51,13 +62,13 @@ class Office:
         self._decisions, self._pressed = decisions, pressed
         self._queue: Queue | None = None
         self._wanted = asyncio.Event()
-        self._last_wanted = 0.0
+        self._last_wanted = -math.inf
         self._errands: dict[object, asyncio.Task[object]] = {}
 
     async def run(self) -> None:
         """Ends only by raising, when the ledger cannot be followed."""
         try:
-            await first_of(self._follow_ledger(), self._keep_queue())
+            await first_of(self._follow_ledger(), self._keep_queue(), self._adopt_orphans())
         finally:
             for errand in self._errands.values():
                 errand.cancel()
@@ -85,6 +96,14 @@ class Office:
                     await asyncio.sleep(0.02)
         return self._queue
 
+    async def _adopt_orphans(self) -> None:
+        """Open the queue unasked if a decision or an undo stays unpublished, as when its worker has died."""
+        while True:
+            changes = self.ledger.changes
+            await asyncio.sleep(ORPHAN_SECONDS)
+            if self.ledger.published < changes and not self._pressed():
+                self._wanted.set()
+
     async def _keep_queue(self) -> None:
         while True:
             await self._wanted.wait()
@@ -93,8 +112,9 @@ class Office:
             except Exception as error:
                 # Coding goes on without the desk. Others' messages may quote an answer.
                 why = error if isinstance(error, CoderungError | sqlite3.Error) else type(error).__name__
-                self.problem = f"The review queue cannot be read: {why}"
-                log.error("%s", self.problem)
+                if (problem := f"The review queue cannot be read: {why}") != self.problem:
+                    log.error("%s", problem)
+                self._queue, self.problem = None, problem
                 await asyncio.sleep(SWEEP_SECONDS)
             finally:
                 self._queue = None
@@ -108,9 +128,10 @@ class Office:
             await first_of(queue.follow(self._pressed), self._sweep(queue))
 
     async def _sweep(self, queue: Queue) -> None:
-        """Publish what is owed, until nobody is looking or Kafka has deleted records that the index holds."""
+        """Publish what is owed, until the queue is not needed or Kafka has deleted records that it holds."""
+        ledger, changes = self.ledger, 0
         due: set[str] = set()
-        while time.monotonic() - self._last_wanted < IDLE_SECONDS:
+        while time.monotonic() - self._last_wanted < IDLE_SECONDS or ledger.published < ledger.changes:
             await asyncio.sleep(SWEEP_SECONDS)
             if await queue.log.start() > queue.start:
                 return
@@ -118,7 +139,9 @@ class Office:
             if queue.loaded == 1 and not queue.log.behind:
                 for item in due:
                     await self.clerk.settle(queue, item)
-                due, queue.suspects = queue.suspects, set()
+                if ledger.published < changes:
+                    await self._decisions.append(Published(changes))
+                due, queue.suspects, changes = queue.suspects, set(), ledger.changes
 
     def next_item(
         self, queue: Queue, coder: Coder, session: str, turn: int, passed: Set[str], first: Item | None

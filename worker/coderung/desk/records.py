@@ -133,8 +133,14 @@ class Undo(Record):
     at: str
 
 
+class Published(Record):
+    """The labels and results of the ledger's first `changes` decisions and undos are all in Kafka."""
+
+    changes: int
+
+
 QueueRecord: TypeAlias = Coded | Covered | Uncovered | Forgotten | Claim
-LedgerRecord: TypeAlias = Decision | Undo
+LedgerRecord: TypeAlias = Decision | Undo | Published
 R = TypeVar("R")
 
 
