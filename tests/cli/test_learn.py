@@ -1,3 +1,4 @@
+import datetime
 import subprocess
 import sys
 
@@ -174,3 +175,43 @@ def test_help_imports_nothing_slow():
     said = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
     assert "learn" in said.split()
     assert not {"numpy", "polars", "pydantic", "faust", "aiohttp", "rich"} & set(said.split())
+
+
+@pytest.mark.parametrize("scheme", ["", "--scheme scheme.csv"])
+def test_a_code_that_became_a_date_is_a_bad_row(folder, scheme):
+    day = datetime.date(2024, 1, 1)
+    write_xlsx(folder / "dated.xlsx", Data=[TABLE[0], ("hat", "0310"), ("rye", day)])
+    assert "row 3: the code has become a date" in run(f"learn dated.xlsx {scheme} --model m", 1).stderr
+    notes = Model().learn(["hat", "rye"], ["0310", day], skip_invalid=True).notes
+    assert notes[0].startswith("Skipped position 1: the code has become a date")
+
+
+@pytest.mark.parametrize("key", ["1.23457E+17", "1,23457E+17", "1e+17"])
+def test_ids_that_a_spreadsheet_rounded_do_not_replace_each_other(folder, key):
+    run(LEARN)
+    write_csv(folder / "long.csv", [("id", "text", "code"), (key, "hat", "0310"), (key, "rye", "0111")])
+    assert "row 2: the id has lost its last digits" in run("learn long.csv --model m", 1).stderr
+    assert len(held()) == 7
+    assert run("evaluate long.csv --model m").stdout.startswith("2 rows")
+
+
+def test_a_common_fault_does_not_hide_a_rare_one(folder):
+    write_csv(folder / "labels.csv", [TABLE[0], *[("hat", "9999")] * 30, ("", "0310"), ("hat", "0310")])
+    lines = [
+        'labels.csv, row 2 and 29 more: code "9999" is not in the scheme.',
+        "labels.csv, row 32: the text is empty.",
+    ]
+    assert run(LEARN, 1).stderr.splitlines()[1:] == lines
+    assert f"Skipped {lines[1]}" in run(f"{LEARN} --skip-invalid").stdout
+
+
+@pytest.mark.parametrize("flag", ["--code-column Text", "--text-column code", "--id-column code"])
+def test_the_column_of_codes_serves_as_nothing_else(folder, flag):
+    assert "holds the codes" in run(f"learn labels.csv {flag} --model m", 2).stderr
+    assert not (folder / "m").exists()
+
+
+def test_codes_in_a_column_called_id_are_not_ids_too(folder):
+    write_csv(folder / "labels.csv", [("text", "ID"), *LABELS])
+    run(f"{LEARN} --code-column id")
+    assert sorted(held().values()) == sorted(LABELS)

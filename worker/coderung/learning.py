@@ -1,11 +1,11 @@
 """From a user's rows to a change in a model: the steps that the library and the commands share."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from coderung.errors import InputError, SettingsError
-from coderung.files.cells import match_codes, match_without_scheme, tidy_key, tidy_text
+from coderung.files.cells import ROUNDED, is_rounded, match_codes, match_without_scheme, tidy_key, tidy_text
 from coderung.model.coder import Coder
 from coderung.model.labels import Label, label_problem
 from coderung.model.scheme import Scheme
@@ -58,26 +58,36 @@ class Rows:
             matches = match_without_scheme(set(keys.values()), in_use)
         else:
             matches = match_codes(set(keys.values()), scheme.index, self.numeric_codes)
-        labels, faults = [], []
+        labels, faults = [], {}
         for at, (name, text, cell) in enumerate(zip(self.ids, self.texts, self.codes, strict=True)):
             code = keys[cell]
             label = Label(name, tidy_text(text), matches.mended.get(code, code))
             judged = Label(name, "-", label.code) if empty_texts and not label.text else label
             problem = self.faults.get(at) or matches.refused.get(code) or label_problem(judged, scheme)
-            if problem:
-                faults.append(f"{self.place(at)}: {problem}{'' if problem[-1] in '.?' else '.'}")
+            if problem or is_rounded(name):
+                faults[at] = problem or ROUNDED
             else:
                 labels.append(label)
         if faults and not skip_invalid:
             heading = f"{len(faults):,} of {counted(len(self.ids), 'row')} cannot be used. {advice}"
-            raise InputError("\n".join([heading, *abridged(faults)]))
+            raise InputError("\n".join([heading, *self._listed(faults)]))
         mends = Counter(keys[cell] for cell in self.codes if keys[cell] in matches.mended)
         notes = [
             f'Took code "{c}" as "{matches.mended[c]}" in {counted(n, "row")}.' for c, n in mends.items()
         ]
-        return Labelled(
-            labels, len(faults), abridged(notes) + abridged([f"Skipped {each}" for each in faults])
-        )
+        return Labelled(labels, len(faults), abridged(notes) + self._listed(faults, "Skipped "))
+
+    def _listed(self, faults: Mapping[int, str], lead: str = "") -> list[str]:
+        """A line for each bad row or, if they are many, for each reason, so that a common one hides none."""
+        groups = defaultdict(list)
+        for at, problem in faults.items():
+            groups[problem if len(faults) > LISTED else at].append(at)
+        lines = []
+        for first, *others in groups.values():
+            more = f" and {len(others):,} more" if others else ""
+            problem = faults[first]
+            lines.append(f"{lead}{self.place(first)}{more}: {problem}{'' if problem[-1] in '.?' else '.'}")
+        return abridged(lines)
 
 
 @dataclass

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeAlias, overload
 from coderung import learning
 from coderung.errors import InputError, SchemeError
 from coderung.files import model_file
-from coderung.files.cells import cell_text, tidy_key
+from coderung.files.cells import DATED, cell_text, is_date, tidy_key
 from coderung.files.vectors import VectorCache
 from coderung.model.coder import Coder
 from coderung.model.explanation import Explanation
@@ -245,7 +245,8 @@ def _rows(texts: Any, codes: Any, ids: Any) -> learning.Rows:
             )
     written = _strings(codes, "codes")
     numeric = any(text and not isinstance(code, str) for code, text in zip(codes, written, strict=True))
-    return learning.Rows(ids, texts, written, "position {}".format, numeric)
+    dated = {at: DATED for at, code in enumerate(codes) if numeric and written[at] and is_date(code)}
+    return learning.Rows(ids, texts, written, "position {}".format, numeric, dated)
 
 
 def _scheme(source: SchemeSource | None) -> Scheme | None:

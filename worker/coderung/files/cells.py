@@ -17,6 +17,10 @@ _NUMBER = re.compile(r"0*([0-9]+)(?:[.,]([0-9]*?)0*)?")
 _PRINTED = re.compile(r"(?:0|[1-9][0-9]*)(?:[.,](?:0+|[0-9]*[1-9]))?")
 _WHOLE = re.compile(r"[0-9]+[.,]0+")
 _ERRORS = ("#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!", "#NULL!")
+_ROUNDED = re.compile(r"[0-9](?:[.,][0-9]+)?[eE]\+[0-9]+")
+
+DATED = "the code has become a date, as spreadsheets make of 1.1 or 11-2011. Enter the column again as text."
+ROUNDED = "the id has lost its last digits, as long numbers do in a spreadsheet. Export the column as text."
 
 
 def cell_text(value: object) -> str:
@@ -32,6 +36,16 @@ def cell_text(value: object) -> str:
     if isinstance(value, dict | list):
         return msgspec.json.encode(value).decode()
     return str(value)
+
+
+def is_date(value: object) -> bool:
+    """Whether a cell holds a date or a time, which no code is."""
+    return isinstance(value, datetime.date | datetime.time | datetime.timedelta)
+
+
+def is_rounded(key: str) -> bool:
+    """Whether an id was written as 1.23457E+17, so that other ids may have become the same."""
+    return "+" in key and _ROUNDED.fullmatch(key) is not None
 
 
 def tidy_text(text: str) -> str:

@@ -6,6 +6,7 @@ from pathlib import Path
 import polars as pl
 
 from coderung.errors import InputError
+from coderung.files.cells import DATED, is_date
 from coderung.files.layout import Layout
 from coderung.files.tables import RAGGED, as_text, open_table
 from coderung.learning import Labelled, Rows, row_ids
@@ -22,6 +23,8 @@ def read_rows(path: Path, layout: Layout, source: str, advance: Callable[[int], 
             frame, ragged = batch.frame, set(batch.ragged)
             codes = frame[table.code_column]
             rows.faults |= {at: RAGGED for at, row in enumerate(batch.numbers, len(numbers)) if row in ragged}
+            if codes.dtype == pl.Object or codes.dtype.is_temporal():
+                rows.faults |= {at: DATED for at, code in enumerate(codes, len(numbers)) if is_date(code)}
             rows.numeric_codes |= codes.dtype.is_numeric() or (
                 codes.dtype == pl.Object and any(isinstance(code, int | float) for code in codes)
             )
@@ -49,4 +52,6 @@ def read_labelled(
     Codes are mended against the scheme or, without one, against those that the model has `in_use`.
     """
     advice = "Mend them, or leave them out with --skip-invalid."
-    return read_rows(path, layout, path.name).checked(scheme, in_use, skip_invalid, advice, empty_texts=True)
+    rows = read_rows(path, layout, path.name)
+    rows.ids = row_ids([""] * len(rows.ids), path.name)  # no id is kept, so none is a fault
+    return rows.checked(scheme, in_use, skip_invalid, advice, empty_texts=True)

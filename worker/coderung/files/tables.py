@@ -10,7 +10,7 @@ from pathlib import Path
 
 import polars as pl
 
-from coderung.errors import InputError
+from coderung.errors import InputError, SettingsError
 from coderung.files.cells import cell_text, without_fractions
 from coderung.files.layout import Layout
 from coderung.files.sheets import BATCH_ROWS, Grid, Records, open_source, quoted, series
@@ -56,8 +56,13 @@ def open_table(path: Path, layout: Layout, labelled: bool = False) -> Iterator[T
     """Open a table of texts, and with `labelled` of their codes too."""
     texts = list(dict.fromkeys(layout.text_column or ["text"]))
     wanted = dict.fromkeys(texts, "--text-column")
+    code = layout.code_column or "code"
+    # A column called id that is named as the codes gives no ids, or each code would keep one label.
+    key = layout.id_column or (None if labelled and plain(code) == "id" else "id")
     if labelled:
-        wanted[layout.code_column or "code"] = "--code-column"
+        if holds([*texts, layout.id_column or ""], [code]):
+            raise SettingsError(f'The column "{code}" holds the codes, so it cannot hold texts or ids too.')
+        wanted[code] = "--code-column"
     if layout.id_column:
         wanted[layout.id_column] = "--id-column"
     with open_source(path, layout.sheet, layout.encoding) as source:
@@ -83,8 +88,8 @@ def open_table(path: Path, layout: Layout, labelled: bool = False) -> Iterator[T
             found.place,
             names,
             [name for name in map(column, texts) if name is not None],
-            column(layout.code_column or "code") if labelled else None,
-            column(layout.id_column or "id"),
+            column(code) if labelled else None,
+            column(key) if key else None,
             _never_none(batches, names),
             size,
         )
