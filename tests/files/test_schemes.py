@@ -1,3 +1,4 @@
+import datetime
 from collections import Counter
 from pathlib import Path
 
@@ -104,6 +105,14 @@ SHAPES = {
     "more cells than headers, and a note of many lines": (
         'Code,Description\nA,Of A,"It includes:' + "\n- this; that" * 50 + '"\n01,Of 01,More',
         "A 01<A",
+    ),
+    "a numbered list with gaps": (
+        "code,title\n" + "\n".join(f"{code},Of {code}" for code in (1, 2, 3, 4, 10, 11, 20, 99, -8)),
+        "1 2 3 4 10 11 20 99 -8",
+    ),
+    "a ragged tree of bare numbers": (
+        "code,title\n" + "\n".join(f"{code},Of {code}" for code in (1, 10, 11, 2, 3, 4)),
+        "1 10<1 11<1 2 3 4",
     ),
     "leaves alone": (
         "code,title\n2310,Of 2310\n2311,Of 2311\n5120,Of 5120\n9999,Of 9999",
@@ -237,3 +246,35 @@ def test_an_undecodable_scheme_names_its_own_flag(path):
     with pytest.raises(InputError, match="--scheme-encoding"):
         read_scheme(path)
     assert read_scheme(path, SchemeLayout(encoding="cp932")).titles == ["農業"]
+
+
+@pytest.mark.parametrize("word", ["Section", "SECTION", "Abschnitt", "РАЗДЕЛ"])
+def test_a_section_written_with_its_word_holds_the_divisions_below_it(tmp_path, word):
+    rows = [("Nr.", "Name"), (f"{word} A", "Farms"), ("01", "Crops"), (f"{word} B", "Mines"), ("05", "Coal")]
+    assert set(read_scheme(write_csv(tmp_path / "s.csv", rows)).rows()) == {
+        (f"{word} A", None, "Farms"),
+        ("01", f"{word} A", "Crops"),
+        (f"{word} B", None, "Mines"),
+        ("05", f"{word} B", "Coal"),
+    }
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_level_of_words_is_not_taken_for_the_titles_of_another(tmp_path, order):
+    rows = [row[::order] for row in [("Kind", "Item"), ("Food", "Bread"), ("Drink", "Beer")]]
+    scheme = read_scheme(write_csv(tmp_path / "s.csv", rows), SchemeLayout(code_column=("Kind", "Item")))
+    assert set(scheme.rows()) == {
+        ("Food", None, ""),
+        ("Bread", "Food", ""),
+        ("Drink", None, ""),
+        ("Beer", "Drink", ""),
+    }
+
+
+def test_a_code_that_became_a_date_is_refused_but_a_column_of_dates_is_not(tmp_path):
+    day = datetime.date(2024, 1, 1)
+    rows = [("code", "title", "valid from"), (1, "Food", day), ("1.1", "Bread", day), (2, "Drink", day)]
+    assert len(read_scheme(write_xlsx(tmp_path / "s.xlsx", Codes=rows))) == 3
+    rows[2] = (day, "Bread", day)
+    with pytest.raises(SchemeError, match="row 3: the code has become a date"):
+        read_scheme(write_xlsx(tmp_path / "s.xlsx", Codes=rows))

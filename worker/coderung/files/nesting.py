@@ -9,7 +9,10 @@ from coderung import limits
 
 Parents = dict[str, str | None]
 
-_SECTION = re.compile(r"[A-Z]{1,2}|[IVX]{1,6}")
+SECTION = re.compile(
+    r"(?:(?i:section|sección|secção|seção|sectie|sekcja|sezione|abschnitt|раздел) )?"
+    r"(?:(?!ID|NO)[A-Z]{1,2}|[IVX]{1,6})"
+)
 _RANGE = re.compile(r"(\w+) ?[-–] ?(\w+)")
 _LAST_NUMBER = re.compile(r"(.*?)([0-9]+)")
 
@@ -39,16 +42,27 @@ def from_codes(codes: Sequence[str]) -> Parents:
     return parents
 
 
+def is_numbered_list(parents: Parents) -> bool:
+    """Whether the codes only number a list, as 1, 2, 3, 10, 11, 99 do, so that 10 is no part of 1."""
+    if not all(re.fullmatch(r"0|-?[1-9][0-9]*", code) for code in parents):
+        return False
+    # Negative codes stand for missing answers, and are listed anywhere.
+    numbers = [code for code in parents if not code.startswith("-")]
+    width = min(map(len, numbers), default=0)
+    shortest = {code for code in numbers if len(code) == width}
+    return numbers == sorted(numbers, key=int) and 2 * len(shortest & set(parents.values())) <= len(shortest)
+
+
 def under_sections(parents: Parents) -> Parents:
     """Put each numbered code that has no parent under the lettered section above it."""
     tops = [code for code, parent in parents.items() if parent is None]
-    headings = [code for code, below in pairwise(tops) if _SECTION.fullmatch(code) and _numbered(below)]
+    headings = [code for code, below in pairwise(tops) if SECTION.fullmatch(code) and _numbered(below)]
     # Letters listed together, before or after the numbers, say nothing of which numbers they hold.
-    if 2 * len(headings) <= sum(1 for code in tops if _SECTION.fullmatch(code)):
+    if 2 * len(headings) <= sum(1 for code in tops if SECTION.fullmatch(code)):
         return parents
     section, found = None, dict(parents)
     for code in parents:
-        if _SECTION.fullmatch(code):
+        if SECTION.fullmatch(code):
             section = code
         elif parents[code] is None and _numbered(code):
             found[code] = section

@@ -9,10 +9,11 @@ from itertools import groupby, pairwise
 from coderung import limits
 from coderung.errors import SchemeError
 from coderung.files.layout import SchemeLayout
+from coderung.files.nesting import SECTION
 from coderung.files.sheets import HEAD_ROWS, quoted
 from coderung.files.tables import column_at, holds, plain
 
-CODE = re.compile(r"[A-Za-z]{0,2}[-_.]?\d[\w./–-]{0,19}|\d+ [-–] \d+|(?!ID|NO)[A-Z]{1,2}|[IVX]{1,6}")
+CODE = re.compile(r"[A-Za-z]{0,2}[-_.]?\d[\w./–-]{0,19}|\d+ [-–] \d+|" + SECTION.pattern)
 FILLER = re.compile(r"<.*>|[-–—.*]+|n/?a|#n/a|null|none|nan|blank", re.IGNORECASE)
 
 _JOINED = re.compile(rf"({CODE.pattern}) (?:[-–:] )?(.+)")

@@ -9,7 +9,15 @@ from statistics import multimode
 from coderung import limits
 from coderung.errors import InputError, SchemeError
 from coderung.files import nesting
-from coderung.files.cells import cell_text, match_codes, tidy_key, tidy_text, without_fractions
+from coderung.files.cells import (
+    DATED,
+    cell_text,
+    is_date,
+    match_codes,
+    tidy_key,
+    tidy_text,
+    without_fractions,
+)
 from coderung.files.layout import SchemeLayout
 from coderung.files.scheme_columns import CODE, FILLER, Column, Roles, header_row, roles, split_joined
 from coderung.files.sheets import Grid, Records, open_source, quoted
@@ -84,7 +92,8 @@ def _choose(grids: list[Grid], layout: SchemeLayout, path: Path) -> _Sheet:
 def _read(
     name: str | None, place: str, source: Iterable[Iterable[object]], first: int, layout: SchemeLayout
 ) -> _Sheet:
-    rows = [[tidy_key(tidy_text(cell_text(cell))) for cell in row] for row in islice(source, _MAX_ROWS + 1)]
+    values = [list(row) for row in islice(source, _MAX_ROWS + 1)]
+    rows = [[tidy_key(tidy_text(cell_text(cell))) for cell in row] for row in values]
     if len(rows) > _MAX_ROWS:
         raise SchemeError(f"{place} is too long: a scheme has at most {limits.MAX_SCHEME_CODES:,} codes.")
     rows = split_joined(rows)
@@ -119,6 +128,9 @@ def _read(
     if unused := [str(number) for index, number in enumerate(numbers) if index not in used]:
         more = f" and {len(unused) - 10:,} more" if len(unused) > 10 else ""
         notes.append(f"Rows that give no code, taken as notes: {', '.join(unused[:10])}{more}.")
+    for index, (code, _, _) in entries:
+        if any(is_date(value) and cell_text(value) == code for value in values[numbers[index] - first]):
+            raise SchemeError(f"{place}, row {numbers[index]}: {DATED}")
     return _Sheet(name, place, [(numbers[index], entry) for index, entry in entries], notes)
 
 
@@ -171,15 +183,17 @@ def _inferred(codes: list[str], levels: list[str] | None) -> tuple[nesting.Paren
     parents = nesting.under_sections(by_code)
     if parents != by_code:
         return parents, "and parents follow from the codes and the lettered sections above them"
-    if any(parents.values()):
+    if any(parents.values()) and not nesting.is_numbered_list(parents):
         return parents, "and parents follow from the codes"
-    return parents, "and nothing gives them parents, so they form one level"
+    return dict.fromkeys(codes), "and nothing gives them parents, so they form one level"
 
 
 def _titled_in_turn(found: Roles, columns: list[Column]) -> bool:
     """Whether each level has its titles in the next column, rather than all levels sharing one."""
     top = found.codes[0]
-    beside = columns[top.at + 1]
+    beside = top if top is columns[-1] else columns[top.at + 1]
+    if beside is top or (beside in found.codes and not top.is_coded):  # words name that level's codes
+        return False
     pairs = [(cell, code) for up, cell, code in zip(top.codes, beside.cells, beside.codes, strict=True) if up]
     return all(cell and not code and not FILLER.fullmatch(cell) for cell, code in pairs)
 
