@@ -108,3 +108,14 @@ def test_a_comparison_gives_what_switching_would_and_leaves_the_model_as_it_was(
     for preset, within in ((None, trial.learnt), ("paper", trial.paper)):
         model.configure(trial.settings, preset)
         assert [rank.within for rank in model.evaluate(shop.TEXTS, shop.CODES).candidates] == within
+
+
+def test_a_report_under_another_ending_is_refused_and_overwrites_nothing():
+    Path("labels.xlsx").write_text("kept")
+    assert "ends in .html" in run("evaluate test.csv --model m --report labels.xlsx", 2).stderr
+    assert Path("labels.xlsx").read_text() == "kept"
+
+
+def test_a_model_without_labels_is_refused_rather_than_scored():
+    Model().save("empty")
+    assert "holds no labels" in run("evaluate test.csv --model empty", 1).stderr

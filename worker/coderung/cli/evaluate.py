@@ -39,15 +39,17 @@ def command(
     import msgspec
 
     from coderung.cli.progress import progress
+    from coderung.cli.targets import ModelFile
     from coderung.evaluation import evaluate, experiments
     from coderung.evaluation.report import page
     from coderung.files.labelled import read_labelled
-    from coderung.files.model_file import load
     from coderung.files.output import STANDARD, replacing
 
     # The report's path is tried first, so that a bad one costs no work.
     with replacing(report, inputs=[file, model]) if report else nullcontext() as draft:
-        coder = load(model)
+        if report and report.suffix.lower() not in (".html", ".htm"):
+            raise click.UsageError(f"{click.format_filename(report)}: the name of a report ends in .html.")
+        coder = ModelFile(model).taught()
         rows = read_labelled(file, layout, coder.setup.scheme, skip_invalid, in_use=coder.sizes())
         for note in rows.notes:
             click.echo(note, err=True)
@@ -73,10 +75,10 @@ def command(
 
 def _print(found: "Evaluation", trials: "list[Trial]") -> None:
     from coderung.evaluation import tables
+    from coderung.learning import counted
 
-    click.echo(
-        f"{found.rows:,} rows; model {found.model} of {found.labels:,} labels. Brackets give 95% intervals."
-    )
+    rows, labels = counted(found.rows, "row"), counted(found.labels, "label")
+    click.echo(f"{rows}; model {found.model} of {labels}. Brackets give 95% intervals.")
     target = 100 * float(found.settings["target_accuracy"])
     error = "-" if found.calibration_error is None else f"{found.calibration_error:.3f}"
     click.echo(f"Target accuracy {target:g}%. Expected calibration error {error}.")

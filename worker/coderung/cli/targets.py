@@ -76,10 +76,15 @@ class ModelFile:
             coder = Coder(store=VectorCache) if new else model_file.load(self.path, instead)
             yield OpenFile(self.path, coder)
 
-    def code(self, batches: Batches) -> Iterator[Sequence[Result]]:
+    def taught(self) -> Coder:
+        """The model, unless it has nothing to code with."""
         coder = self.coder()
         if not len(coder) and coder.setup.scheme is None:
             raise InputError(f"{self.path} holds no labels. `coderung learn` adds some.")
+        return coder
+
+    def code(self, batches: Batches) -> Iterator[Sequence[Result]]:
+        coder = self.taught()
         return (coder.code(texts) for _, texts in batches)
 
 

@@ -9,6 +9,7 @@ from coderung.evaluation.experiments import Trial
 from coderung.evaluation.figures import FEW_LABELS, Evaluation
 from coderung.evaluation.shares import Share
 from coderung.evaluation.tables import Table
+from coderung.learning import counted
 
 
 def page(
@@ -48,8 +49,8 @@ def page(
 <title>Coding quality: {escape(name)}</title>
 <style>{style}</style>
 <h1>Coding quality</h1>
-<p class="soft">{found.rows:,} labelled answers in {escape(name)},
-coded by a model of {found.labels:,} labels. Brackets give 95% intervals.</p>
+<p class="soft">{counted(found.rows, "labelled answer")} in {escape(name)},
+coded by a model of {counted(found.labels, "label")}. Brackets give 95% intervals.</p>
 {_verdict(found, target)}
 {_tiles(found)}
 <div class="pair">
