@@ -189,7 +189,11 @@ class Bench:
         )
         texts, codes = survey.sample(self._scaled(100_000), seed=3)
         more = written(text=texts, code=codes)
-        with self._taught(self._large) as live, ThreadPoolExecutor(1) as aside:
+        # The command would usually run on another machine, so it yields the cores to the worker.
+        with (
+            self._taught(self._large) as live,
+            ThreadPoolExecutor(1, initializer=os.nice, initargs=(19,)) as aside,
+        ):
             timed = functools.partial(live.traffic.latencies, RATE, labels, LABEL_RATE)
             timed(for_seconds(max(10 * self._size, 3)))  # until the broker's JVM has compiled this path
             what = f"produce to result at {RATE:,} a second, with {LABEL_RATE} labels a second"

@@ -148,7 +148,7 @@ def test_each_bad_message_alone_goes_to_the_dead_letters_as_it_was(taught):
 
 
 def test_messages_at_the_brokers_size_limit_do_not_stop_the_stream(taught):
-    config, workers, _ = taught
+    config, workers, worker = taught
     topics, random = Topics(config), Random(0)
     # A batch of one record with a one-byte key adds 73 bytes, or 75 to one this large.
     full = random.randbytes(KAFKA_DEFAULT_BYTES - 73)
@@ -163,7 +163,8 @@ def test_messages_at_the_brokers_size_limit_do_not_stop_the_stream(taught):
     assert json.loads(result.value)["meta"] == "m" * 999_900
     send(config, topics.labels.name, full_label)
 
-    letters = wait_for(config, topics.dead_letters.name, 4)
+    worker.wait_until(lambda: 'dead_letters_total{reason="too_large"} 4.0' in worker.get("/metrics")[1])
+    letters = read(config, topics.dead_letters.name)
     whole = [record.value for record in letters if "coderung.cut" not in context(record)]
     assert sorted(map(hash, whole)) == sorted(map(hash, [full, b" " * 40_000_000, full_label]))
     [cut] = [record for record in letters if "coderung.cut" in context(record)]
