@@ -168,3 +168,23 @@ def test_the_library_imports_neither_kafka_nor_a_data_frame_library():
     )
     imported = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
     assert not {"faust", "aiokafka", "pandas", "polars"} & set(imported.stdout.split())
+
+
+@pytest.mark.parametrize("value", [None, float("nan"), pd.NA, np.int64(7)])
+def test_one_value_of_any_kind_gives_one_result(model, value):
+    assert model.code(value) == model.code([value])[0]
+
+
+def test_settings_may_be_numpy_numbers(model):
+    model.configure(target_accuracy=np.linspace(0.8, 0.9, 2)[1], candidates=np.int64(3))
+    assert (model.settings["target_accuracy"], model.settings["candidates"]) == (0.9, 3)
+
+
+def test_paths_may_start_at_the_home_folder(model, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    write_csv(tmp_path / "scheme.csv", [("code", "parent", "title"), *SCHEME])
+    model.save("~/m")
+    assert (tmp_path / "m").exists()
+    assert Model.load("~/m").scheme == Model("~/scheme.csv").scheme
+    with pytest.raises(SchemeError, match="no such file"):
+        Model("~")

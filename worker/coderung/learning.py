@@ -4,6 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from coderung.errors import InputError, SettingsError
 from coderung.files.cells import ROUNDED, is_rounded, match_codes, match_without_scheme, tidy_key, tidy_text
 from coderung.model.coder import Coder
@@ -111,7 +113,8 @@ def chosen_settings(current: Settings, preset: str | None, changes: Mapping[str,
     """Settings after a preset, if there is one, and then some changes."""
     if preset is not None and preset not in PRESETS:
         raise SettingsError(f'There is no preset "{preset}". Choose from: {", ".join(PRESETS)}.')
-    return (current.changed(PRESETS[preset]) if preset else current).changed(changes)
+    plain = {key: value.item() if isinstance(value, np.generic) else value for key, value in changes.items()}
+    return (current.changed(PRESETS[preset]) if preset else current).changed(plain)
 
 
 def row_ids(given: Sequence[str], source: str, first: int = 1) -> list[str]:

@@ -30,6 +30,8 @@ SchemeSource: TypeAlias = Scheme | FilePath | Iterable[tuple[str, str | None, st
 
 # The source of labels that came with neither an id nor a source.
 _UNNAMED = "label"
+# The missing values of pandas, known without importing it.
+_MISSING = ("NAType", "NaTType")
 
 
 @dataclass(frozen=True)
@@ -68,12 +70,12 @@ class Model:
     def load(cls, path: FilePath) -> Self:
         """Open a model file."""
         model = cls.__new__(cls)
-        model.coder = model_file.load(Path(path))
+        model.coder = model_file.load(Path(path).expanduser())
         return model
 
     def save(self, path: FilePath) -> None:
         """Write a model file, which holds the labels' texts and is readable by its owner only."""
-        model_file.save(self.coder, Path(path))
+        model_file.save(self.coder, Path(path).expanduser())
 
     def learn(
         self,
@@ -115,13 +117,14 @@ class Model:
         return len(known)
 
     @overload
-    def code(self, texts: str) -> Result: ...
+    def code(self, texts: str | float | None) -> Result: ...
     @overload
     def code(self, texts: Iterable[Any]) -> Results: ...
-    def code(self, texts: Iterable[Any]) -> Result | Results:
+    def code(self, texts: Iterable[Any] | float | None) -> Result | Results:
         """The result for one text, or the results for many in their order. A missing value is `unknown`."""
-        results = self.coder.code(_strings(texts, "texts"))
-        return results[0] if isinstance(texts, str) else results
+        if texts is None or isinstance(texts, str | Number) or type(texts).__name__ in _MISSING:
+            return self.coder.code(_strings([texts], "texts"))[0]
+        return self.coder.code(_strings(texts, "texts"))
 
     def explain(self, text: str) -> Explanation:
         """The features, counts, scores and levels behind one result."""
@@ -229,9 +232,7 @@ def _strings(column: Any, name: str) -> list[str]:
         return values
     if odd := [kind for kind in kinds if issubclass(kind, bytes | list | tuple | dict | set)]:
         raise InputError(f"{name} must be strings or numbers, but one is a {odd[0].__name__}.")
-    missing = {
-        kind for kind in kinds if kind.__name__ in ("NAType", "NaTType")
-    }  # pandas, without importing it
+    missing = {kind for kind in kinds if kind.__name__ in _MISSING}
     return ["" if type(value) in missing else cell_text(value) for value in values]
 
 
@@ -255,9 +256,10 @@ def _scheme(source: SchemeSource | None) -> Scheme | None:
     if isinstance(source, str | os.PathLike):
         from coderung.files.schemes import read_scheme
 
-        if not Path(source).exists():
+        path = Path(source).expanduser()
+        if not path.exists() or path.is_dir():
             raise SchemeError(f"{source}: there is no such file.")
-        return read_scheme(Path(source))
+        return read_scheme(path)
     frame: Any = source
     if _is_table(frame) and {"code", "parent", "title"} <= set(getattr(frame, "columns", ())):
         columns = [frame[name] for name in ("code", "parent", "title")]
