@@ -36,4 +36,6 @@ def test_a_live_model_takes_the_same_commands_as_a_file_and_gives_the_same_resul
         assert read_csv(run(f"code plain.csv {targets[1]}").stdout)[0]["id"] == "plain.csv:1"
         run(f"code plain.csv {targets[1]} --source june -o out.jsonl")
         assert json.loads((tmp_path / "out.jsonl").read_text())["id"] == "june:1"
-        assert "Forgot 0 labels." in run(f"forget june:1 {targets[1]}").stdout
+        said = run(f"forget june:1 {targets[1]}").stdout
+        assert "Forgot 0 labels." in said
+        assert "a label that a coder made from it is retracted" in said

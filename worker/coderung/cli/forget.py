@@ -40,6 +40,9 @@ def command(ids: tuple[str, ...], target: "Target", source: str | None) -> None:
     forgotten = learning.counted(len(named) - len(unknown), "label")
     click.echo("\n".join([f"Forgot {forgotten}.", *summary.of_model(coder, target)]))
     if unknown and target.live:
-        click.echo(f"No label had the id {quoted(unknown)}. Any such description leaves the review queue.")
+        click.echo(
+            f"No label had the id {quoted(unknown)}. Any such description leaves the review queue, and a "
+            "label that a coder made from it is retracted."
+        )
     elif unknown:
         raise InputError(f"{target} has no label with the id {quoted(unknown)}.")
