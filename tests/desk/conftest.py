@@ -4,7 +4,13 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from coderung.desk import office
 from tests.desk.rig import Rig
+
+
+@pytest.fixture(autouse=True)
+def quick_sweeps(monkeypatch):
+    monkeypatch.setattr(office, "SWEEP_SECONDS", 0.3)
 
 
 @pytest.fixture

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from coderung.desk.feed import drawn
+from coderung.desk.records import audit_key
 from tests.desk.rig import Client, Rig
 from tests.stream.kafka import eventually
 
@@ -67,3 +68,24 @@ def test_a_text_is_audited_once_and_its_repeats_count_when_their_turn_comes(rig)
 
     assert ana.overview()["audit"]["total"] == 0
     eventually(lambda: len({each["id"] for each in rig.results() if "undoes" in each}) == 4)
+
+
+def test_skipping_audits_does_not_fill_the_sample_with_repeats(rig):
+    worker = rig.start()
+    ana = Client(worker.url)
+    rig.submit({"first": "milk"})
+    ana.overview(1)
+    ana.decide(ana.next(), "1.2")
+    fresh = audit_key("hard", "loaf")
+    later = [id for id in map(str, range(50)) if audit_key(id, "milk") > fresh]
+    rig.submit({"hard": "loaf"})
+    ana.overview(2)
+    rig.submit(dict.fromkeys(later, "milk"))
+    ana.overview(2 + len(later))
+
+    assert ana.next(skipped=[fresh]) is None
+
+    eventually(lambda: not worker.desk._office._errands)
+    assert ana.overview()["audit"]["total"] == 1
+    ana.decide(ana.next(), "1.1")
+    eventually(lambda: ana.next() is None and ana.overview()["audit"]["total"] == 2 + len(later) > 2)

@@ -164,10 +164,15 @@ class Office:
         """Audits in their order. One whose text has had a blind decision takes that, when its turn comes.
 
         Taking it any sooner would fill the sample with the commonest texts, which are the easiest.
+        So its turn does not come while one before it is open, even if that is skipped or another's.
         """
+        in_turn = True
         for item in queue.index.audits():
             if (earlier := self.ledger.blind.get(text_key(item.text))) is None:
+                in_turn = False
                 yield item
+            elif not in_turn:
+                continue
             elif len(self._errands) >= MOST_REPEATS:
                 return
             elif item.key not in self._errands and item.key not in self.ledger.standing:
