@@ -1,12 +1,15 @@
 """The pages, in Chromium."""
 
+import signal
 import threading
 from base64 import b64encode
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
+import psutil
 from playwright.sync_api import expect
 
+from coderung.stream.local import LocalKafka
 from tests.desk.rig import Client, Rig
 from tests.stream.kafka import eventually
 
@@ -52,6 +55,41 @@ def test_a_coder_who_came_second_is_told_and_may_overrule(rig, open_desk):
 
     eventually(lambda: rig.results(status="reviewed", by="Ana", code="1.2"))
     assert rig.results(undoes=his["decision"])
+
+
+def test_in_an_outage_the_page_stops_and_each_decision_is_saved_once_afterwards(name, open_desk):
+    with LocalKafka() as kafka, Rig(kafka.address, name, broker_timeout=4) as rig:
+        [java] = psutil.Process(kafka.pid).children()
+        url = rig.start().url
+        rig.submit({f"{n}-{copy}": f"zork{n}" for n in range(4) for copy in range(4 - n)})
+        ben = Client(url, "Ben")
+        ben.overview(10)
+        ben.decide(next(item for item in ben.items() if item["text"] == "zork3"), None)
+        page = open_desk(url)
+        expect(page.locator("#text")).to_have_text("zork0")
+
+        java.send_signal(signal.SIGSTOP)
+        try:
+            for n in range(3):
+                expect(page.locator("#text")).to_have_text(f"zork{n}")
+                page.keyboard.type("milk\n")
+            expect(page.locator("#idle-title")).to_have_text("Saving")
+            expect(page.get_by_text("was not confirmed")).to_have_count(3)
+        finally:
+            java.send_signal(signal.SIGCONT)
+
+        # A write that was on its way may arrive after all.
+        ben.overview(10)
+        for n in range(3):
+            page.get_by_role("button", name="Try again").first.press("Enter")
+            expect(page.locator("#notice")).to_contain_text(f"zork{n} → 1.2 Milk")
+        assert sorted({each["id"]: each["text"] for each in rig.labels()}.values()) == [
+            "zork0",
+            "zork1",
+            "zork2",
+        ]
+        assert len({each["id"] for each in rig.results(status="reviewed", code="1.2")}) == 9
+        page.close()
 
 
 def test_markup_stays_text_and_nothing_overflows_a_phone_or_comes_from_elsewhere(rig, open_desk):

@@ -4,6 +4,7 @@ import { $, api, count, el, named, percent, span } from "./common.js";
 import { Scheme } from "./scheme.js";
 
 const MOST_SKIPPED = 1000;
+const MOST_SAVING = 3;
 const POLL_MS = 1000;
 const WHY_HERE = {
   coded: "Confident suggestion",
@@ -29,6 +30,12 @@ async function advance(prefer = null) {
   const ticket = ++asked;
   clearTimeout(poll);
   item = null; // keys do nothing until the next item is on show
+  if (saving.size >= MOST_SAVING) {
+    // Otherwise a coder would work on through an outage, and learn only later that none of it was saved.
+    idle("Saving", `Waiting for ${count(saving.size, "decision")} to be confirmed.`);
+    poll = setTimeout(advance, POLL_MS / 10, prefer);
+    return;
+  }
   try {
     const next = await api("next", { session, turn, prefer, skipped, saving: [...saving] });
     if (next.scheme && next.scheme !== scheme?.version) scheme = new Scheme(await api("scheme"));
@@ -136,8 +143,9 @@ async function save(decided, choice, overrule = null) {
   try {
     if (overrule) await api("undo", { decision: overrule, by });
     const saved = await api("decide", { item: decided.key, code: choice.code, by });
-    if (saved.yours) {
-      notify(quoted(decided.text), ` → ${named(saved)} (${count(saved.answers, "answer")})`);
+    // A try that was not confirmed may have reached Kafka all the same.
+    if (saved.yours || (saved.by === by && saved.code === choice.code)) {
+      notify(quoted(decided.text), ` → ${named(saved)}`, saved.yours ? ` (${count(saved.answers, "answer")})` : "");
       return { ...decided, decision: saved.decision };
     }
     const first = [quoted(decided.text), `: ${saved.by} had just chosen ${named(saved)}.`];
@@ -156,6 +164,7 @@ async function undo() {
   if (!made.length) return;
   const last = made.pop();
   $("undo").disabled = !made.length;
+  clearTimeout(poll);
   item = null;
   asked++;
   const saved = await last;
@@ -214,7 +223,9 @@ addEventListener("keydown", (event) => {
   // A key that is held down must not code item after item.
   if (!event.repeat || event.key === "ArrowDown" || event.key === "ArrowUp") action();
 });
-addEventListener("beforeunload", (event) => saving.size && event.preventDefault());
+addEventListener("beforeunload", (event) => {
+  if (saving.size || $("problems").children.length) event.preventDefault();
+});
 
 function signIn(name) {
   by = name;
