@@ -58,8 +58,8 @@ def test_a_byte_order_mark_changes_nothing(client):
     [
         (b"", 400, "not JSON"),
         (b"text=secret", 400, "not JSON"),
-        (b'[{"id": 1, "text": "secret\xff"}]', 422, "description 1: it is not JSON with well-formed Unicode"),
-        (b'[{"id": 1, "text": "secret\\ud800"}]', 400, "well-formed Unicode"),
+        (b'[{"id": 1, "text": "secret\xff"}]', 422, "description 1: it is not JSON"),
+        (b'[{"id": 1, "text": "secret\\ud800"}]', 400, "broken Unicode"),
         (b"[" * 100_000, 422, "nested too deeply"),
         ({"id": 1, "text": "secret"}, 422, "Expected `array`"),
         (
@@ -145,9 +145,11 @@ def test_a_body_that_never_ends_is_given_up(client, monkeypatch):
 
 def test_json_logs_are_one_object_a_line_and_leave_out_libraries_details():
     program = """
-import logging
+import asyncio, logging
+from aiokafka.errors import NodeNotReadyError
 from coderung.web import logs
 logs.configure("json", "debug")
+asyncio.new_event_loop().create_future().set_exception(NodeNotReadyError())
 logging.getLogger("aiokafka").debug("a message's content")
 logging.getLogger("coderung.stream").info("two\\nlines")
 logging.getLogger("faust").error("failed", exc_info=ValueError("why"))
