@@ -85,7 +85,7 @@ def test_a_plugin_cannot_take_over_a_name():
         ({"tnorm.p": "high"}, SettingsError, "tnorm.p cannot be 'high'"),
         ({"tnorm.p": -1}, PluginError, "at least 0"),
         ({"kept": 0}, SettingsError, "kept cannot be 0"),
-        ({"target_accuracy": "95"}, SettingsError, "target_accuracy cannot be"),
+        ({"target_accuracy": "95"}, SettingsError, "cannot be .95.. Give a share"),
     ],
 )
 def test_a_wrong_setting_is_refused_with_what_would_do(changes, error, words):

@@ -79,13 +79,19 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 _KEYS = {field.name: field.type for field in msgspec.structs.fields(Settings) if field.name != "parameters"}
+_ADVICE = {
+    "scorer": "Choose learnt or paper",
+    "kept": "Give a whole number from 1 to 1000",
+    "candidates": "Give a whole number from 1 to 100",
+    "target_accuracy": "Give a share of at least 0.5 and under 1, such as 0.95",
+}
 
 
 def _converted(key: str, value: object, kind: object) -> Value:
     try:
         converted: Value = msgspec.convert(value, kind, strict=False)
     except msgspec.ValidationError as error:
-        advice = "Choose learnt or paper" if key == "scorer" else str(error).replace("`", "")
+        advice = _ADVICE.get(key) or str(error).replace("`", "")
         raise SettingsError(f"{key} cannot be {value!r}. {advice}.") from None
     return converted
 
