@@ -5,13 +5,14 @@ import json
 
 import polars as pl
 from click.testing import CliRunner
+from msgspec.msgpack import Ext
 
 from coderung.cli import main
-from tests.desk.rig import Client
+from tests.desk.rig import Client, Rig
 
 
 def run(rig, *arguments):
-    target = ["--broker", rig.config.broker, "--name", rig.config.name]
+    target = ["--broker", rig.config.broker, "--name", rig.config.name, "--format", rig.config.format]
     return CliRunner().invoke(main, ["results", *target, *map(str, arguments)])
 
 
@@ -99,3 +100,12 @@ def test_a_reviewed_row_has_the_meta_of_the_latest_submission(rig):
     )
 
     assert {"status": "reviewed", "code": "1", "meta.amount": "1"}.items() <= rows(rig)["a"].items()
+
+
+def test_meta_that_only_messagepack_can_hold_is_written_as_text(broker, name):
+    with Rig(broker, name, format="msgpack") as rig:
+        publish(rig, {"id": "a", "status": "review", "meta": {1: b"\xff", "odd": {None: [Ext(5, b"x")]}}})
+
+        row = rows(rig)["a"]
+
+    assert (row["meta.1"], row["meta.odd"]) == ("ff", '{"None":[{"type":5,"data":"78"}]}')

@@ -88,7 +88,7 @@ class FinalResults:
                 )
                 self._candidates = max(self._candidates, len(result.candidates))
                 if len(self._meta_columns) <= MOST_META_COLUMNS:
-                    self._meta_columns.update(dict.fromkeys(_spread(result.meta)))
+                    self._meta_columns.update(dict.fromkeys(_spread(_as_json(result.meta))))
             self._db.executemany("INSERT INTO results VALUES (?, ?, ?, ?, ?, ?)", rows)
             advance(len(rows))
 
@@ -106,9 +106,8 @@ class FinalResults:
 
     def _result(self, value: bytes, latest: bytes | None) -> AnyResult:
         result = self._codec.decode(value, AnyResult)
-        if latest is None:
-            return result
-        return msgspec.structs.replace(result, meta=self._codec.decode(latest, AnyResult).meta)
+        meta = (result if latest is None else self._codec.decode(latest, AnyResult)).meta
+        return msgspec.structs.replace(result, meta=_as_json(meta))
 
     def _flat(self, page: list[AnyResult]) -> Iterator[pl.Series]:
         if len(self._meta_columns) > MOST_META_COLUMNS:
@@ -130,6 +129,20 @@ def _nested(page: list[AnyResult]) -> Iterator[pl.Series]:
 
 def _objects(name: str, values: list[Any]) -> pl.Series:
     return pl.Series(name, values, pl.Object)
+
+
+def _as_json(value: object) -> object:
+    """MessagePack allows keys and values that no output can hold. One of them must not stop the export."""
+    match value:
+        case dict():
+            return {str(key): _as_json(each) for key, each in value.items()}
+        case list():
+            return list(map(_as_json, value))
+        case msgspec.msgpack.Ext():
+            return {"type": value.code, "data": bytes(value.data).hex()}
+        case bytes():
+            return value.hex()
+    return value
 
 
 def _spread(meta: object) -> dict[str, object]:
