@@ -37,7 +37,7 @@ ERASE_SECONDS = 24
 class Run:
     def __init__(self, kafka, workers, chance):
         self.kafka, self.workers, self.chance = kafka, workers, chance
-        self.serving = [workers.start().wait_started() for _ in range(2)]
+        self.serving = [workers.start().wait_started(), workers.start()]
         self.seconds = defaultdict(list)  # from each fault, or its end, until work had resumed
 
     async def strike(self, faults, say):

@@ -1,6 +1,8 @@
 """What the table comes through, on real Kafka. Each fault is set up exactly."""
 
 import asyncio
+import os
+import sys
 
 import pytest
 from aiokafka import AIOKafkaProducer
@@ -208,7 +210,7 @@ def with_tokenizer(folder, stem):
     (folder / "stems-1.dist-info" / "METADATA").write_text("Metadata-Version: 2.1\nName: stems\nVersion: 1\n")
     (folder / "stems-1.dist-info" / "entry_points.txt").write_text("[coderung]\nstems = stems\n")
     (folder / "stems.py").write_text(TOKENIZER)
-    return {"PYTHONPATH": str(folder), "STEM": str(stem)}
+    return {"PYTHONPATH": os.pathsep.join([str(folder), *sys.path]), "STEM": str(stem)}
 
 
 def test_another_tokenizer_is_refused_until_rebuild_counts_the_stored_labels_again(workers, tmp_path):

@@ -62,7 +62,8 @@ def coded(workers, texts, prefix):
 def test_two_workers_code_real_data_as_their_export_does_and_need_only_the_table(workers, tmp_path):
     with (H2B / "test.csv").open(encoding="utf-8") as file:
         texts, codes = zip(*((row["text"], row["code"]) for row in csv.DictReader(file)), strict=True)
-    pair = [workers.start().wait_started() for _ in range(2)]
+    pair = [workers.start() for _ in range(2)]
+    pair[0].wait_started()
     workers.run("learn", H2B / "train.csv", "--scheme", H2B / "scheme.csv", "--preset", "paper")
     workers.run("export", "--model", "h2b.model")
     exported = model_file.load(tmp_path / "h2b.model")
@@ -82,7 +83,7 @@ def test_two_workers_code_real_data_as_their_export_does_and_need_only_the_table
 
 
 def test_plain_labels_corrections_and_retractions_reach_every_worker_and_are_fitted(workers):
-    pair = [workers.start().wait_started() for _ in range(2)]
+    pair = [workers.start() for _ in range(2)]
     status, body = pair[0].wait_until(lambda: "no labels" in pair[0].get("/readyz")[1]).get("/healthz")
     assert status == 200, body
     labels = some_labels(30)
@@ -166,12 +167,13 @@ def test_a_bad_label_alone_goes_to_the_dead_letters_with_its_bytes(workers):
 
 def test_running_workers_switch_to_a_plugin_and_back_and_one_that_lacks_it_stops(workers, tmp_path):
     plugin = install(EXAMPLE, tmp_path / "plugin")
-    pair = [workers.start(env=plugin).wait_started() for _ in range(2)]
+    pair, plain_worker = [workers.start(env=plugin) for _ in range(2)], workers.start()
+    pair[0].wait_started()
     mixed = [*some_labels(30), Label("a", "milk bread", "12"), Label("b", "milk ticket", "2")]
     first = change(workers, mixed)
     before = [worker.wait_ready(first.fingerprint).code(["milk"]) for worker in pair]
     assert before[0] == before[1]
-    plain_worker = workers.start().wait_ready(first.fingerprint)
+    plain_worker.wait_ready(first.fingerprint)
     # Kafka chooses the learner. If that is the worker without the plugin, it refuses the setting.
     if plain_worker.wait_until(lambda: any(w.is_learner for w in workers.all)).is_learner:
         assert "yager" in workers.run("settings", "tnorm=yager", env=plugin, status=1)

@@ -22,6 +22,8 @@ from coderung.web.server import serving
 log = logging.getLogger(__name__)
 
 SIGNALS = (signal.SIGINT, signal.SIGTERM)
+# What aiokafka logs as trouble at each rebalance, and at a cluster's first group.
+ROUTINE = ("is rebalancing", "GroupCoordinatorNotAvailableError")
 
 
 class _Sparing(logging.Filter):
@@ -35,7 +37,7 @@ class _Sparing(logging.Filter):
         if not record.name.startswith(("aiokafka", "faust")):
             return True
         line = record.pathname, record.lineno
-        if record.created < self._quiet_until.get(line, 0) or str(record.msg).endswith("is rebalancing"):
+        if record.created < self._quiet_until.get(line, 0) or record.getMessage().endswith(ROUTINE):
             return False
         self._quiet_until[line] = record.created + 60
         return True

@@ -91,6 +91,8 @@ class Topics:
                 "max.compaction.lag.ms": int(erase_ms / 4),
                 "min.compaction.lag.ms": int(erase_ms / 12),
                 "file.delete.delay.ms": 1000,
+                # No reader needs the tombstones, and every start would read a day of them.
+                "delete.retention.ms": int(erase_ms / 4),
             },
         )
         self.all = (self.descriptions, self.labels, self.results, self.dead_letters, self.table)
