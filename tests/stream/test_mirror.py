@@ -2,14 +2,16 @@
 
 import asyncio
 import base64
+import dataclasses
 import json
 from pathlib import Path
 
+import msgspec
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from coderung.errors import FormatError
+from coderung.errors import FormatError, PluginError
 from coderung.model.coder import Coder
 from coderung.model.labels import Label
 from coderung.model.setup import Setup
@@ -53,6 +55,14 @@ def test_half_a_correction_is_never_in_effect():
     assert len(second) == 3
     assert [feed(mirror, [pair]).fingerprint == before for pair in second] == [True, True, False]
     assert mirror.coder.tally() == counted(mirror.coder.setup, [CORRECTED, *LABELS[1:]]).tally()
+
+
+def test_a_running_reader_that_lacks_a_newly_chosen_plugin_names_it():
+    mirror = Mirror()
+    setup = feed(mirror, next(writes())).setup
+    chosen = dataclasses.replace(setup, settings=msgspec.structs.replace(setup.settings, tnorm="absent"))
+    with pytest.raises(PluginError, match="absent"):
+        feed(mirror, [records.encode(Chosen(chosen.to_bytes(), (0, 1, 0), (0, 1, 0)))])
 
 
 def test_a_table_that_lacks_a_page_gives_no_model():

@@ -167,28 +167,25 @@ def test_a_bad_label_alone_goes_to_the_dead_letters_with_its_bytes(workers):
 
 def test_running_workers_switch_to_a_plugin_and_back_and_one_that_lacks_it_stops(workers, tmp_path):
     plugin = install(EXAMPLE, tmp_path / "plugin")
-    pair, plain_worker = [workers.start(env=plugin) for _ in range(2)], workers.start()
-    pair[0].wait_started()
-    mixed = [*some_labels(30), Label("a", "milk bread", "12"), Label("b", "milk ticket", "2")]
-    first = change(workers, mixed)
+    alone = workers.start().wait_started()
+    first = change(
+        workers, [*some_labels(30), Label("a", "milk bread", "12"), Label("b", "milk ticket", "2")]
+    )
+    assert '"yager" is not installed' in workers.run("settings", "tnorm=yager", env=plugin, status=1)
+    assert alone.stop() == 0
+
+    pair = [workers.start(env=plugin) for _ in range(2)]
     before = [worker.wait_ready(first.fingerprint).code(["milk"]) for worker in pair]
     assert before[0] == before[1]
-    plain_worker.wait_ready(first.fingerprint)
-    # Kafka chooses the learner. If that is the worker without the plugin, it refuses the setting.
-    if plain_worker.wait_until(lambda: any(w.is_learner for w in workers.all)).is_learner:
-        assert "yager" in workers.run("settings", "tnorm=yager", env=plugin, status=1)
-        assert plain_worker.stop() == 0
-        plain_worker = None
-
     assert "tnorm=yager" in workers.run("settings", "tnorm=yager", env=plugin)
     for worker in pair:
         worker.wait_until(lambda worker=worker: worker.fingerprint() != first.fingerprint)
     after = [worker.code(["milk"]) for worker in pair]
     assert after[0] == after[1]
     assert after[0][0]["candidates"][0]["reliability"] != before[0][0]["candidates"][0]["reliability"]
-    for lacking in filter(None, [plain_worker, workers.start()]):
-        assert lacking.wait_exit() == 1
-        assert "yager" in lacking.log().splitlines()[-1]
+    lacking = workers.start("--log-format", "json")
+    assert lacking.wait_exit() == 1
+    assert '"yager" is not installed' in json.loads(lacking.log().splitlines()[-1])["message"]
     with pytest.raises(PluginError, match="yager"):
         live_coder(workers)
 

@@ -64,6 +64,11 @@ class _Thread(driver.AIOKafkaConsumerThread):
         consumer._isolation_level = "read_committed"
         return consumer
 
+    async def on_thread_stop(self) -> None:
+        # aiokafka raises this from its own retries when it is stopped in an outage.
+        with suppress(asyncio.CancelledError):
+            await super().on_thread_stop()
+
 
 class _Consumer(driver.Consumer):
     logger = FAUST_LOG
