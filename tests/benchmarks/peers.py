@@ -5,6 +5,7 @@ import random
 import re
 import time
 import unicodedata
+from collections import Counter
 
 import numpy as np
 
@@ -86,7 +87,11 @@ class LinearSvm:
             tfidf(ngram_range=(1, 2), token_pattern=r"\S+"),
             tfidf(analyzer="char_wb", ngram_range=(1, 3) if unspaced else (3, 5)),
         )
-        svm = LinearSVC(C=0.5, random_state=0).fit(self._features.fit_transform(rows.texts), rows.codes)
+        # Weighting the distinct rows poses the same problem, which the solver finds very slow with repeats.
+        times = Counter(zip(map(clean, rows.texts), rows.codes, strict=True))
+        texts, codes = zip(*times, strict=True)
+        features = self._features.fit(rows.texts).transform(texts)
+        svm = LinearSVC(C=0.5, random_state=0).fit(features, codes, sample_weight=list(times.values()))
         # Laid out once for the product below; scikit-learn would copy the weights at every call.
         self._weights, self._bias, self._codes = (
             np.ascontiguousarray(svm.coef_.T),

@@ -61,8 +61,6 @@ def _serve(config: Config, model: Path | None) -> None:
         if not len(frozen):
             raise InputError(f"{model} holds no labels. `coderung learn` adds some.")
         frozen.warm()
-    # Full collections would otherwise walk every imported module, with the stream held up meanwhile.
-    gc.freeze()
     with ExitStack() as stack:
         kafka = None
         if config.broker is None:
@@ -98,7 +96,13 @@ async def _run(config: Config, frozen: Coder | None, kafka: LocalKafka | None) -
                 await first_of(worker.run(), asyncio.shield(reviewing))
 
     async def watch() -> None:
+        settled = False
         while not stopping.is_set():
+            if worker.ready and not settled:
+                # Full collections would otherwise walk every module and compiled loop, holding up the stream.
+                gc.collect()
+                gc.freeze()
+                settled = True
             if kafka is not None and not kafka.running:
                 raise kafka.failure("has stopped")
             with suppress(TimeoutError):

@@ -79,12 +79,13 @@ class Scorer:
             self._forget_rows()
 
     def _forget_rows(self) -> None:
-        self._cells, self._used = np.zeros(1, SCORED), 1
+        # Untouched memory costs nothing, whereas growing would copy the cache in the middle of a batch.
+        self._cells, self._used = np.zeros(self._room * 5 // 4, SCORED), 1
         self.counts.slots["scored"] = 0
 
     @property
-    def _full(self) -> bool:
-        return self._used > max(_LEAST_CACHE, self.counts.used // 4)
+    def _room(self) -> int:
+        return max(_LEAST_CACHE, self.counts.used // 4)
 
     def batch(self, texts: Sequence[str], left_out: CountRows | None = None) -> Batch:
         counts, words = self.counts, features.split(self.parts.tokenize(texts))
@@ -109,7 +110,7 @@ class Scorer:
         return reliability(rows, self.parts, self.settings.kept, self.classes, self.counts.scheme.rank)
 
     def rows(self, batch: Batch) -> ScoredRows:
-        if self._full:
+        if self._used > self._room:
             self._forget_rows()
         slots = self.counts.find(batch.features.keys)
         places, stale = self.counts.scored(slots)
@@ -128,7 +129,7 @@ class Scorer:
         least = np.partition(totals, -most)[-most] if len(totals) > most else 0
         stale = stale[(totals > least) & (kinds >> features.kinds(slots["key"][stale]).astype(int) & 1 > 0)]
         for start in range(0, len(stale), _ROWS_AT_ONCE):
-            if 2 * self._used < max(_LEAST_CACHE, self.counts.used // 4):
+            if 2 * self._used < self._room:
                 self._score_rows(stale[start : start + _ROWS_AT_ONCE])
         if self.meaning:
             self.meaning.settle()
