@@ -100,7 +100,7 @@ class Bench:
         with self._named(data, **settings) as live:
             live.worker = live.workers.start().wait_started()
             started = time.perf_counter()
-            live.workers.run("learn", train, "--scheme", scheme)
+            live.workers.run("learn", train, "--scheme", scheme, seconds=PATIENCE)
             live.worker.wait_ready()
             live.load_seconds = time.perf_counter() - started
             yield live

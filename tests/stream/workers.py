@@ -131,7 +131,7 @@ class Workers:
         self.all.append(WorkerProcess(arguments, self.env | dict(env or {}), self.folder, len(self.all)))
         return self.all[-1]
 
-    def run(self, *arguments, env=None, status=0):
+    def run(self, *arguments, env=None, status=0, seconds=2 * DEADLINE):
         """Runs a command with the same settings, checks its exit status, and gives all that it printed."""
         done = subprocess.run(
             [sys.executable, "-m", "coderung", *map(str, arguments)],
@@ -139,7 +139,7 @@ class Workers:
             cwd=self.folder,
             capture_output=True,
             text=True,
-            timeout=2 * DEADLINE,
+            timeout=seconds,
         )
         assert done.returncode == status, done.stdout + done.stderr + "".join(w.log() for w in self.all)
         return done.stdout + done.stderr
