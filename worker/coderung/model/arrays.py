@@ -34,6 +34,19 @@ def vectorised(loop: Loop) -> Loop:
     return cast(Loop, numba.njit(cache=True, nogil=True, error_model="numpy", fastmath=relaxed)(loop))
 
 
+def _move(typing: Any, array: Any, target: Any, source: Any, size: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        items = context.make_array(signature.args[0])(context, builder, values[0])
+        to, start = (builder.gep(items.data, [at]) for at in values[1:3])
+        cgutils.raw_memmove(builder, to, start, values[3], items.itemsize)  # type: ignore[no-untyped-call]
+
+    return numba.void(array, numba.int64, numba.int64, numba.int64), generate
+
+
+# In a compiled loop, `move(array, target, source, size)` copies a run of items as one block.
+move = cast(Callable[[Array, int, int, int], None], intrinsic(_move))
+
+
 def offsets(sizes: Array) -> Array:
     """Where each of several runs starts when they are laid end to end, and where the last one ends."""
     starts = np.zeros(len(sizes) + 1, np.int64)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from coderung.model.arrays import Array, compiled, grown, inlined, prefetch
+from coderung.model.arrays import Array, compiled, grown, inlined, move, prefetch
 from coderung.model.features import WORD
 from coderung.model.scheme import Scheme
 from coderung.model.tally import CODE_BITS, Tally
@@ -169,8 +169,7 @@ def _add(
             room = min(width + width // 2 + end - at, len(vocabulary))
             if used + room + 1 > len(cells):
                 break
-            for i in range(width + 1):
-                cells[used + i] = cells[start + i]
+            move(cells, used, start, width + 1)
             taken += start == 0
             start, used = used, used + room + 1
             cells[start]["room"], slot["key"], slot["start"] = room, key, start
@@ -196,15 +195,13 @@ def _add_cell(cells: Array, first: int, width: int, node: int, count: int) -> tu
         middle = (low + high) // 2
         low, high = (middle + 1, high) if cells[middle]["node"] < node else (low, middle)
     if low == first + width or cells[low]["node"] != node:
-        for i in range(first + width, low, -1):
-            cells[i] = cells[i - 1]
+        move(cells, low + 1, low, first + width - low)
         cells[low]["node"], cells[low]["count"], width = node, 0, width + 1
     old = np.int64(cells[low]["count"])
     cells[low]["count"] += count
     if cells[low]["count"] == 0:
         width -= 1
-        for i in range(low, first + width):
-            cells[i] = cells[i + 1]
+        move(cells, low, low + 1, first + width - low)
     return old, width  # type: ignore[return-value]
 
 
