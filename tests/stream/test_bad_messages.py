@@ -7,13 +7,15 @@ from random import Random
 
 import msgpack
 import pytest
+from aiokafka.producer.message_accumulator import BatchBuilder
+from aiokafka.record.default_records import _DefaultRecordBatchBuilderPy
 
 from coderung.stream.config import StreamConfig
 from coderung.stream.connection import open_producer
 from coderung.stream.messages import Codec
 from coderung.stream.topics import KAFKA_DEFAULT_BYTES, LARGE_BYTES, Topics
 from tests.plugins.installing import plugged_in
-from tests.stream.kafka import produce, read, wait_for
+from tests.stream.kafka import produce, read, set_topic, topic_settings, wait_for
 from tests.stream.workers import Workers
 
 SECRET = "Zugspitze"
@@ -145,6 +147,43 @@ def test_each_bad_message_alone_goes_to_the_dead_letters_as_it_was(taught):
     listed = workers.run("dead-letters") + workers.run("dead-letters", "--json")
     assert "unknown_code: 1\n" in listed
     assert SECRET not in listed + worker.log() + worker.get("/metrics")[1]
+
+
+class Latin1(str):
+    def encode(self, _):
+        return super().encode("latin-1")
+
+
+def send_oddly(config, topic, values, codec):
+    """One batch with no timestamps, in which all but the first message have a header named in Latin-1."""
+    batch = BatchBuilder(10**6, codec)
+    batch._builder = _DefaultRecordBatchBuilderPy(2, codec, 0, -1, -1, 0, 10**6)
+    for n, value in enumerate(values):
+        batch.append(timestamp=-1, key=None, value=value, headers=[(Latin1("clé"), None)] if n else [])
+
+    async def once():
+        async with open_producer(config) as producer:
+            await (await producer.send_batch(batch, topic, partition=0))
+
+    asyncio.run(once())
+
+
+def test_a_header_named_in_another_encoding_or_a_missing_timestamp_costs_no_message(taught):
+    config, _, worker = taught
+    topics = Topics(config)
+    good = [PACK["json"]({"id": n, "text": f"milk {n}", "code": "milk"}) for n in range(8)]
+    for topic in (topics.descriptions.name, topics.labels.name):
+        size = topic_settings(config, topic)["max.message.bytes"]
+        set_topic(config, topic, {"max.message.bytes": size, "message.timestamp.type": "CreateTime"})
+        produce(config, topic, good[:1], partition=0)
+        send_oddly(config, topic, [*good[1:3], b"broken", good[3]], codec=0)
+        send_oddly(config, topic, good[4:7], codec=1)
+        produce(config, topic, good[7:], partition=0)
+
+    worker.wait_until(lambda: worker.metric("model_labels") == 10 and worker.metric("results_total") == 8)
+    assert [json.loads(r.value)["id"] for r in read(config, topics.results.name)] == list("01234567")
+    letters = wait_for(config, topics.dead_letters.name, 2)
+    assert [(r.value, r.headers[0]) for r in letters] == [(b"broken", ("cl\ufffd", None))] * 2
 
 
 def test_messages_at_the_brokers_size_limit_do_not_stop_the_stream(taught):

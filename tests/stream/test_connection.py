@@ -11,6 +11,7 @@ from cryptography.hazmat.primitives import serialization
 
 from coderung.errors import BrokerError, SettingsError
 from coderung.stream.config import StreamConfig
+from coderung.stream.connection import refusal_advice
 from coderung.stream.local import HOST, LocalKafka, free_port
 from tests.stream.kafka import produce, read, wait_for
 from tests.stream.looping import prepared
@@ -137,11 +138,16 @@ def test_a_locked_key_without_its_password_is_an_error_and_not_a_prompt(secured,
         prepared(name=name, **secured.settings("SSL", ssl_key_password=None))
 
 
+def test_the_local_kafka_is_suggested_only_for_its_own_host():
+    hosts = ("localhost", HOST, "kafka.example.org", "192.0.2.7")
+    assert ["coderung broker" in refusal_advice(host) for host in hosts] == [True, True, False, False]
+
+
 def test_a_broker_that_is_absent_or_silent_is_named(name):
     with socket.socket() as silent:
         silent.bind((HOST, 0))
         address = f"{HOST}:{silent.getsockname()[1]}"
-        with pytest.raises(BrokerError, match=f"{address}: nothing is listening"):
+        with pytest.raises(BrokerError, match=f"{address}: nothing is listening.*`coderung broker`"):
             prepared(address, name)
         silent.listen()
         with pytest.raises(BrokerError, match=f"{address}: it does not answer"):

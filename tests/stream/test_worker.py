@@ -230,6 +230,7 @@ def test_without_a_broker_serve_starts_a_kafka_whose_data_lasts_and_is_private(n
         worker = workers.start("--data-dir", data).wait_started()
         fingerprint = change(client, some_labels(9)).fingerprint
         assert worker.stop(signal.SIGINT) == 0
+        assert "ERROR" not in worker.log()
         assert "nothing is listening" in client.run("settings", status=1)
         assert workers.start("--data-dir", data).wait_ready(fingerprint).stop() == 0
     [table] = data.rglob(f"{name}.table-0")

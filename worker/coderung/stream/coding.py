@@ -154,12 +154,6 @@ class CodingLoop:
             partition, wanted = error.args[0], 0
         except OffsetOutOfRangeError as error:
             [(partition, wanted)] = error.args[0].items()
-        except UnicodeDecodeError:
-            # aiokafka cannot read past such a record, and has dropped the good ones that it fetched with it.
-            raise BrokerError(
-                f"a message in {self._topics.descriptions.name} has a header whose name is not UTF-8. "
-                f"Mend its producer, and move the group {coding_group(self._config)} past it."
-            ) from None
         # Left to itself, the consumer would move to the oldest message without a word about the gap.
         with suppress(KafkaTimeoutError, IllegalStateError):  # the same error comes again, here or elsewhere
             oldest = (await consumer.beginning_offsets([partition]))[partition]

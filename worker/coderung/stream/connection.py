@@ -14,6 +14,7 @@ from aiokafka.errors import KafkaConnectionError, KafkaError
 from aiokafka.protocol.metadata import MetadataRequest
 
 from coderung.errors import BrokerError, SettingsError
+from coderung.stream import fetching
 from coderung.stream.config import StreamConfig
 
 if TYPE_CHECKING:
@@ -23,6 +24,7 @@ CLOSE_SECONDS = 3
 
 # Its failures reach the user as our errors, so a command does not print each retry as well.
 logging.getLogger("aiokafka").addHandler(logging.NullHandler())
+fetching.install()
 
 
 class UnreachableError(BrokerError):
@@ -127,6 +129,13 @@ def describe(error: BaseException) -> str:
     return str(error).strip() or type(error).__name__
 
 
+def refusal_advice(host: str) -> str:
+    """What to do about a host that refuses connections."""
+    if host.lower() in ("localhost", "127.0.0.1"):  # The local Kafka listens nowhere else.
+        return "`coderung broker` starts a local Kafka."
+    return "Check the host and port, and that the broker is running."
+
+
 async def _why_not(config: StreamConfig) -> str:
     """aiokafka only logs why it could not connect, so try once more and look."""
     host, port, _ = collect_hosts(config.servers, randomize=False)[0]
@@ -143,7 +152,7 @@ async def _why_not(config: StreamConfig) -> str:
             f"its certificate is not trusted ({error.verify_message}). Check the host's name and ssl_cafile."
         )
     except ConnectionRefusedError:
-        return "nothing is listening there. `coderung broker` starts a local Kafka."
+        return f"nothing is listening there. {refusal_advice(host)}"
     except (KafkaConnectionError, ConnectionError, ssl.SSLError):
         return f"it closed the connection. {check}"
     except TimeoutError:
