@@ -1,3 +1,4 @@
+import codecs
 import datetime
 import json
 import os
@@ -14,6 +15,7 @@ from coderung import Model
 from coderung.files import tables
 from coderung.files.layout import Layout
 from coderung.files.results import coded
+from coderung.model.results import Candidate, Result
 from tests.cli.running import furnish, run
 from tests.files.samples import delimited, read_csv, write_csv, write_xlsx
 
@@ -111,9 +113,41 @@ def test_results_from_messages_make_the_same_table_as_those_from_a_file(folder):
     def table(shape):
         with tables.open_table(folder / "answers.csv", Layout()) as opened:
             answer = lambda batches: (shape(Model.load("m").code(texts)) for _, texts in batches)  # noqa: E731
-            return pl.concat(coded(opened, answer, "answers.csv", nested=False, submitted=False))
+            return pl.concat(coded(opened, answer, "answers.csv", False, shape is list, lambda _: None))
 
     assert table(list).equals(table(lambda results: results))
+
+
+def test_messages_lose_no_candidate_that_the_first_batch_lacked(folder, monkeypatch):
+    def answer(batches):
+        for number, _ in zip([0, 7, 1], batches, strict=True):
+            ranked = [Candidate(str(at), 0.1, 0.2) for at in range(1, number + 1)]
+            yield [Result(None, "review", None, None, None, None, "m", None, ranked)]
+
+    monkeypatch.setattr(tables, "BATCH_ROWS", 1)
+    write_xlsx(folder / "a.xlsx", Data=[("text", "paid"), ("a", 1), ("b", 2.5), ("c", "free")])
+    with tables.open_table(folder / "a.xlsx", Layout()) as opened:
+        frames = list(coded(opened, answer, "a.xlsx", False, True, lambda _: None))
+    assert [frame.select("paid", "candidate_1", "candidate_7").row(0) for frame in frames] == [
+        (1, None, None),
+        (2.5, "1", "7"),
+        ("free", "1", None),
+    ]
+    assert {tuple(frame.columns[-2:]) for frame in frames} == {("reliability_7", "model")}
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "cp1252", "xlsx"])
+def test_a_table_that_came_from_a_spreadsheet_goes_back_with_the_mark_that_excel_needs(folder, encoding):
+    rows = [("text", "code"), ("jalapeño", "1")]
+    write_xlsx(folder / "a", Data=rows) if encoding == "xlsx" else write_csv(folder / "a", rows, encoding)
+    flag = "--encoding cp1252" if encoding == "cp1252" else ""
+    mark = b"" if encoding == "utf-8" else codecs.BOM_UTF8
+    printed = run(f"code a --model m {flag}").stdout_bytes
+    assert printed.startswith(b"text,")
+    run(f"code a --model m {flag} -o out.csv")
+    assert (folder / "out.csv").read_bytes() == mark + printed
+    run(f"scheme a {flag.replace('--', '--scheme-')} -o out.tsv")
+    assert (folder / "out.tsv").read_bytes() == mark + "code\tparent\ttitle\n1\t\tjalapeño\n".encode()
 
 
 def test_an_output_never_overwrites_an_input(folder):

@@ -114,6 +114,28 @@ SHAPES = {
         "code,title\n" + "\n".join(f"{code},Of {code}" for code in (1, 10, 11, 2, 3, 4)),
         "1 10<1 11<1 2 3 4",
     ),
+    "a preamble with dates, as KldB and WZ": (
+        "A scheme\nStand;03.02.2025\nGültig ab;01.01.2021\nSprache;DE\n\nSchlüssel;Ebene;Titel;Kurztitel;\n"
+        "1;1;Of 1;A;\n11;2;Of 11;B;\n2;1;Of 2;C;",
+        "1 11<1 2",
+    ),
+    "levels from right to left, as NAF": (
+        "id_3,label_3,id_2,label_2,id_1,label_1\n01.1,Of 01.1,01,Of 01,A,Of A\n01.2,Of 01.2,01,Of 01,A,Of A\n"
+        "02.1,Of 02.1,02,Of 02,A,Of A\n05.1,Of 05.1,05,Of 05,B,Of B",
+        "A 01<A 01.1<01 01.2<01 02<A 02.1<02 B 05<B 05.1<05",
+    ),
+    "another scheme's codes beside its own": (
+        "NACE,Title,ISIC\n01.41,Of 01.41,0141\n01.42,Of 01.42,0141\n01.43,Of 01.43,0142",
+        "01.41 01.42 01.43",
+    ),
+    "titles that repeat their codes, as NACE 2.1": (
+        "NACE_CODE,PARENT_CODE,NAME\n01,A,01 Of 01\n01.1,01,01.1 Of 01.1\nA,,A Of A",
+        "A 01<A 01.1<01",
+    ),
+    "a code and its title in one cell, under a header that says code": (
+        "COICOP code\n01 - Of 01\n01.1 - Of 01.1\n02 - Of 02",
+        "01 01.1<01 02",
+    ),
     "leaves alone": (
         "code,title\n2310,Of 2310\n2311,Of 2311\n5120,Of 5120\n9999,Of 9999",
         "2310 2311 5120 9999",
@@ -178,6 +200,42 @@ def test_a_shared_beginning_is_not_always_a_parent(codes):
     assert not any(nesting.from_codes(codes).values())
 
 
+@pytest.mark.parametrize(
+    "expected",
+    [
+        "100 101<100 200 201<200 999",
+        "-9 1000 1100<1000 1110<1100 1111<1110 1112<1110 1113<1110 2000 2100<2000 9998 9999",
+        "0100 0110<0100 1000 1100<1000 1110<1100 2000 2100<2000",
+        "0 100<0 110<100 1000 1100<1000 1110<1100 2000 2100<2000 77777 99999",
+        "0100 0110<0100 1000 1010<1000 1100 1110<1100 2000 2100",
+        "11-0000 11-1000<11-0000 11-1010<11-1000 99-9999",
+        "100 101 102",
+        "100 200 300 999",
+        " ".join(map(str, [*range(100, 113), *range(200, 212)])),
+    ],
+)
+def test_codes_filled_with_zeros_nest_unless_they_only_count(path, expected):
+    write_csv(path, [("code", "title"), *((code, title) for code, (_, title) in tree(expected).items())])
+    assert as_tree(read_scheme(path)) == tree(expected)
+
+
+@pytest.mark.parametrize("mark", ["{}", "0", "00", "0.0", "-", "-1", "root", "(Top)", "TOTAL", "NA", r"\N"])
+def test_a_top_code_may_name_itself_or_a_mark_as_its_parent(path, mark):
+    path.write_text(f"code,parent,title\n1,{mark.format(1)},Of 1\nX,1,Of X\n2,{mark.format(2)},Of 2")
+    assert as_tree(read_scheme(path)) == tree("1 X<1 2")
+
+
+@pytest.mark.parametrize("parent", ["0", "0.0"])
+def test_a_parent_0_is_the_code_0_where_the_scheme_has_one(path, parent):
+    path.write_text(f"code,parent,title\n0,,Of 0\n01,{parent},Of 01\n1,,Of 1")
+    assert as_tree(read_scheme(path)) == tree("0 01<0 1")
+
+
+def test_titles_that_spaces_set_off_keep_their_commas(path):
+    path.write_text("Code     Description\n01       Food\n01.1     Milk, cheese and eggs\n")
+    assert read_scheme(path).rows() == [("01", None, "Food"), ("01.1", "01", "Milk, cheese and eggs")]
+
+
 def test_letters_listed_together_adopt_no_numbers():
     flat = dict.fromkeys(["A", "B", "C", "01", "05", "10"])
     assert nesting.under_sections(flat) == flat
@@ -225,6 +283,8 @@ def test_flags_may_name_a_column_for_each_level(path):
         ("1,,A\n2,,B\n1,,C", r'row 6: code "1" is a duplicate of .*row 4'),
         ("1,,A\n2,1,B, and more", "row 5: the row has more cells"),
         ("1,,A\n2,7,B", r'row 5: the parent "7" of code "2"'),
+        ("1,,A\n2,2,B", r'row 5: the parents of code "2" form a cycle'),
+        ("0,0,A\n1,0,B", r'row 4: the parents of code "0" form a cycle'),
         ("1,2,A\n2,1,B\n3,,C", r"row 4: .* cycle.\n.*row 5: .* cycle.$"),
     ],
 )

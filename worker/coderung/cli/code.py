@@ -51,14 +51,13 @@ def command(file: Path, target: "Target", output: Path | None, source: str | Non
     gc.freeze()  # or the rows of each batch make the collector walk through every imported module
     statuses: Counter[str] = Counter()
     with (
-        table_writer(output, [file, *target.files]) as write,
         open_table(file, layout) as table,
+        table_writer(output, [file, *target.files], table.from_spreadsheet) as write,
         progress(f"Coding {file.name}", table.size, shown=not on_screen) as advance,
     ):
-        for frame in coded(table, target.code, source, holds_objects(output), target.live):
+        for frame in coded(table, target.code, source, holds_objects(output), target.live, advance):
             write(frame)
             statuses.update(dict(frame["status"].value_counts().iter_rows()))
-            advance(len(frame))
     if sys.stderr.isatty() and (total := statuses.total()):
         shares = (f"{statuses[name]:,} {name} ({statuses[name] / total:.0%})" for name in STATUSES)
         click.echo(f"{', '.join(shares)}.", err=True)

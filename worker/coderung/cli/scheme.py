@@ -35,7 +35,7 @@ def command(file: Path, depth: int | None, output: Path | None, scheme_layout: S
         if level <= (depth or level)
     ]
     if output:
-        with table_writer(output, [file]) as write:
+        with table_writer(output, [file], reading.from_spreadsheet) as write:
             write(
                 pl.DataFrame(
                     [row for _, row in shown], dict.fromkeys(["code", "parent", "title"], str), orient="row"

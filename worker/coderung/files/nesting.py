@@ -14,6 +14,8 @@ SECTION = re.compile(
     r"(?:(?!ID|NO)[A-Z]{1,2}|[IVX]{1,6})"
 )
 _RANGE = re.compile(r"(\w+) ?[-–] ?(\w+)")
+# The codes for missing answers, such as 999, 99-9998, -8 and XXXX, keep to no pattern of the others.
+_RESIDUAL = re.compile(r"99[9.-]*[1-9]?|([6-8])\1{2,}|-[0-9]+|X+")
 _LAST_NUMBER = re.compile(r"(.*?)([0-9]+)")
 
 
@@ -48,9 +50,16 @@ def is_numbered_list(parents: Parents) -> bool:
         return False
     # Negative codes stand for missing answers, and are listed anywhere.
     numbers = [code for code in parents if not code.startswith("-")]
+    if numbers != sorted(numbers, key=int):
+        return False
+    inner = set(filter(None, parents.values()))
+    if any(parent and not code.startswith(parent) for code, parent in parents.items()):
+        # Filled with zeros, unless all start from one round number, or 110 is merely what follows 109.
+        counted = sum(str(int(code) - 1) in parents for code in inner)
+        return sum(parents[code] is None for code in inner) < 2 or 2 * counted >= len(inner)
     width = min(map(len, numbers), default=0)
     shortest = {code for code in numbers if len(code) == width}
-    return numbers == sorted(numbers, key=int) and 2 * len(shortest & set(parents.values())) <= len(shortest)
+    return 2 * len(shortest & inner) <= len(shortest)
 
 
 def under_sections(parents: Parents) -> Parents:
@@ -133,14 +142,21 @@ def _ranges(codes: Sequence[str]) -> dict[str, tuple[str, str]]:
 def _unpadded(codes: Sequence[str]) -> dict[str, str]:
     """Each code without the zeros that fill it to a common length, as 11-1000 stands for 11-1."""
     whole = {code: code for code in codes}
-    if len({len(code) for code in codes}) != 1:
+    codes = [code for code in codes if not _RESIDUAL.fullmatch(code)]
+    length = max(map(len, codes), default=0)
+    # Where codes are kept as numbers, ISCO's 0100 is 100.
+    full = {code: code.zfill(length) if re.fullmatch("([1-9][0-9]*)?0", code) else code for code in codes}
+    if {len(code) for code in full.values()} != {length}:
         return whole
-    stems = {code: re.sub(r"[0.\- ]+$", "", code) or "0" for code in codes}
+    stems = {code: re.sub(r"[0.\- ]+$", "", code) or "0" for code in full.values()}
     known = set(stems.values())
     tops = [code for code, stem in stems.items() if not any(stem[:at] in known for at in range(len(stem)))]
     # In a list of leaves alone, a zero at the end is a digit like any other.
     if not all(code.endswith(("00", ".0")) for code in tops):
         return whole
-    # The zero in 10-0000, or in 1000 beside 0100, belongs to the top code.
+    # The zero in 10-0000 belongs to the top code. So does that in 1000 beside 0100, unless 1000, 2000 and
+    # their like would then have nothing below them.
+    if sum(len(stem) == 1 for stem in known) > 1 and not any(stem[1:2] == "0" for stem in known):
+        tops = [code for code in tops if len(stems[code]) == 1]
     width = max(max(len(stems[code]), code.find("-"), code.find(".")) for code in tops)
-    return {code: code[: max(len(stem), width)] for code, stem in stems.items()}
+    return whole | {code: each[: max(len(stems[each]), width)] for code, each in full.items()}

@@ -1,7 +1,9 @@
 """Coding a table: its rows go out as batches of texts, and come back with their results beside them."""
 
+import pickle
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from tempfile import SpooledTemporaryFile
 from typing import Any
 
 import polars as pl
@@ -18,9 +20,12 @@ Coding = Callable[[Iterable[tuple[list[str], list[str]]]], Iterable[Sequence[Res
 
 _CANDIDATE: dict[str, Any] = {"code": str, "probability": float, "reliability": float}
 _REPORTED = {"status": str, "code": str, "title": str, "level": int, "confidence": float}
+_SPOOL_BYTES = 32 << 20
 
 
-def coded(table: Table, code: Coding, source: str, nested: bool, submitted: bool) -> Iterator[pl.DataFrame]:
+def coded(
+    table: Table, code: Coding, source: str, nested: bool, submitted: bool, advance: Callable[[int], None]
+) -> Iterator[pl.DataFrame]:
     """The table's batches with their results.
 
     `nested` keeps a result in the shape of its message. `submitted` rows live on elsewhere under their ids.
@@ -38,21 +43,34 @@ def coded(table: Table, code: Coding, source: str, nested: bool, submitted: bool
             done += len(texts)
             yield ids, texts.to_list()
 
-    width = 0
-    for results in code(questions()):
-        frame, ids = waiting.popleft()
-        if nested:
-            answers = _nested(list(results))
-        elif isinstance(results, Results):
-            answers = results.to_polars().with_columns(model=pl.repeat(results.model, pl.len()))
-        else:
-            # A message does not say how many candidates it may have, and a header cannot grow later.
-            width = width or max([Settings().candidates, *(len(result.candidates) for result in results)])
-            answers = _flat(results, width)
-        if add_ids:
-            answers = answers.insert_column(0, pl.Series("id", ids, pl.String))
+    def answered() -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
+        for results in code(questions()):
+            frame, ids = waiting.popleft()
+            answers = _nested(list(results)) if nested else _flat(results)
+            advance(len(frame))
+            yield frame, answers.insert_column(0, pl.Series("id", ids, pl.String)) if add_ids else answers
+
+    for frame, answers in _equally_wide(answered()) if submitted and not nested else answered():
         names = _set_apart(frame.columns, answers.columns, str if nested else plain)
         yield pl.DataFrame([*map(pl.Series.alias, frame, names), *answers])
+
+
+def _equally_wide(
+    pairs: Iterable[tuple[pl.DataFrame, pl.DataFrame]],
+) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
+    """A message does not say how many candidates others have, so the header waits for the last of them."""
+    widest, batches = pl.DataFrame(), 0
+    with SpooledTemporaryFile(_SPOOL_BYTES) as spool:
+        for frame, answers in pairs:
+            # Polars cannot pickle a column of objects.
+            cells = {each.name: each.to_list() if each.dtype == pl.Object else each for each in frame}
+            pickle.dump((cells, frame.schema, answers), spool)
+            widest = answers.clear() if answers.width > widest.width else widest
+            batches += 1
+        spool.seek(0)
+        for _ in range(batches):
+            cells, schema, answers = pickle.load(spool)
+            yield pl.DataFrame(cells, schema), pl.concat([widest, answers], how="diagonal")
 
 
 def _check(table: Table, batch: Batch, texts: pl.Series) -> None:
@@ -87,7 +105,11 @@ def _nested(results: Sequence[Result]) -> pl.DataFrame:
     return pl.DataFrame([_column(results, name, kind) for name, kind in kinds.items()])
 
 
-def _flat(results: Sequence[Result], width: int) -> pl.DataFrame:
+def _flat(results: Sequence[Result]) -> pl.DataFrame:
+    if isinstance(results, Results):
+        frame: pl.DataFrame = results.to_polars()
+        return frame.with_columns(model=pl.repeat(results.model, pl.len()))
+    width = max([Settings().candidates, *(len(result.candidates) for result in results)])
     columns = [_column(results, name, kind) for name, kind in _REPORTED.items()]
     for at in range(width):
         ranked = [result.candidates[at] if at < len(result.candidates) else None for result in results]

@@ -13,7 +13,7 @@ from coderung.files.nesting import SECTION
 from coderung.files.sheets import HEAD_ROWS, quoted
 from coderung.files.tables import column_at, holds, plain
 
-CODE = re.compile(r"[A-Za-z]{0,2}[-_.]?\d[\w./–-]{0,19}|\d+ [-–] \d+|" + SECTION.pattern)
+CODE = re.compile(r"(?!id_)[A-Za-z]{0,2}[-_.]?\d[\w./–-]{0,19}|\d+ [-–] \d+|" + SECTION.pattern)
 FILLER = re.compile(r"<.*>|[-–—.*]+|n/?a|#n/a|null|none|nan|blank", re.IGNORECASE)
 
 _JOINED = re.compile(rf"({CODE.pattern}) (?:[-–:] )?(.+)")
@@ -77,7 +77,17 @@ def split_joined(rows: list[list[str]]) -> list[list[str]]:
     ]
     if 2 * sum(map(bool, joined)) <= sum(map(any, rows)):
         return rows
-    return [[*m.groups(), *row[1:]] if m else ["", *row] for m, row in zip(joined, rows, strict=True)]
+    # The header of such cells speaks of the codes, and would otherwise stand over the titles.
+    start = next(at for at, match in enumerate(joined) if match)
+    return [[*row[:1], "", *row[1:]] for row in rows[:start]] + [
+        [*m.groups(), *row[1:]] if m else ["", *row]
+        for m, row in zip(joined[start:], rows[start:], strict=True)
+    ]
+
+
+def is_aligned(head: list[list[str]]) -> bool:
+    """Whether spaces set the titles off from the codes, so that a comma is part of a title."""
+    return all(re.match(r"\S+ {2,}\S", row[0]) for row in head if row)
 
 
 def header_row(rows: list[list[str]], layout: SchemeLayout, place: str) -> int:
@@ -110,7 +120,11 @@ def roles(columns: list[Column], layout: SchemeLayout, place: str) -> Roles:
     parent = given(layout.parent_column)
     others = [column for column in columns if column not in (*parents, parent, *levels)]
     codes = list(filter(None, map(given, layout.code_column or ["code"])))
-    codes = codes or ([] if parent or parents else _per_level(others)) or _likeliest(others)
+    if not (codes or parent or parents):
+        # Levels may rise from left to right. Two such columns could be a mapping to another scheme.
+        rising = _per_level(others[::-1])
+        codes = max(_per_level(others), rising if len(rising) > 2 else [], key=len)
+    codes = codes or _likeliest(others)
     if not codes:
         names = [column.header for column in columns if column.header]
         listed = f" among {quoted(names)}" if names else ""
@@ -125,10 +139,19 @@ def roles(columns: list[Column], layout: SchemeLayout, place: str) -> Roles:
 
 
 def _first_entry(head: list[list[str]]) -> int | None:
-    """Where rows start to have a code with something beside it. A lone such row is a date or a version."""
+    """Where rows start to have a code with something beside it.
+
+    Such a row is a date or a version if it is alone, or if a header wider than any row so far comes later.
+    """
     filled = [(at, [cell for cell in row if cell]) for at, row in enumerate(head) if any(row)]
-    entries = [(at, len(row) > 1 and any(map(CODE.fullmatch, row))) for at, row in filled]
-    return next((at for (at, this), (_, below) in pairwise([*entries, (0, True)]) if this and below), None)
+    entries = [len(row) > 1 and any(map(CODE.fullmatch, row)) for _, row in filled]
+    start, widest, headed = None, 0, False
+    for (at, row), (this, below) in zip(filled, pairwise([*entries, True]), strict=True):
+        if this and below and (start is None or headed):
+            start = at
+        headed = not this and len(row) > widest
+        widest = max(widest, len(row))
+    return start
 
 
 def _holds_levels(column: Column) -> bool:

@@ -1,5 +1,6 @@
 """Reading a classification as its office publishes it."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import chain, islice, zip_longest
@@ -19,13 +20,26 @@ from coderung.files.cells import (
     without_fractions,
 )
 from coderung.files.layout import SchemeLayout
-from coderung.files.scheme_columns import CODE, FILLER, Column, Roles, header_row, roles, split_joined
+from coderung.files.scheme_columns import (
+    CODE,
+    FILLER,
+    Column,
+    Roles,
+    header_row,
+    is_aligned,
+    roles,
+    split_joined,
+)
 from coderung.files.sheets import Grid, Records, open_source, quoted
 from coderung.files.tables import RAGGED
 from coderung.model.scheme import Row, Scheme
 
 # Published schemes space their codes with empty rows and notes.
 _MAX_ROWS = 5 * limits.MAX_SCHEME_CODES
+# What a parent column says of a top code, unless the scheme has that code.
+_NO_PARENT = re.compile(
+    rf"|{FILLER.pattern}|0+(\.0+)?|-1(\.0)?|\W*(root|top|total|none)\W*|#|\\N", re.IGNORECASE
+)
 
 
 @dataclass
@@ -34,6 +48,7 @@ class Reading:
 
     scheme: Scheme
     notes: list[str]
+    from_spreadsheet: bool
 
 
 @dataclass
@@ -61,10 +76,12 @@ def understand(path: Path, layout: SchemeLayout) -> Reading:
         if isinstance(source, Records):
             rows = chain([source.names], *(frame.iter_rows() for frame in source.frames))
             sheet = _read(None, source.place, rows, 0, layout)
+            from_spreadsheet = False
         else:
             sheet = _choose(source if source and source[0].sheet else source[:1], layout, path)
+            from_spreadsheet = source[0].from_spreadsheet
     places = [f"{sheet.place}, row {number}" for number, _ in sheet.entries]
-    return Reading(Scheme.of([entry for _, entry in sheet.entries], places), sheet.notes)
+    return Reading(Scheme.of([entry for _, entry in sheet.entries], places), sheet.notes, from_spreadsheet)
 
 
 def _choose(grids: list[Grid], layout: SchemeLayout, path: Path) -> _Sheet:
@@ -72,7 +89,9 @@ def _choose(grids: list[Grid], layout: SchemeLayout, path: Path) -> _Sheet:
     sheets, errors = [], []
     for grid in grids:
         try:
-            sheets.append(_read(grid.sheet, grid.place, grid.rows(0, 0), 1, layout))
+            sheets.append(
+                _read(grid.sheet, grid.place, grid.rows(0, 1 if is_aligned(grid.head) else 0), 1, layout)
+            )
         except SchemeError as error:
             errors.append(error)
     if not sheets:
@@ -161,13 +180,20 @@ def _down_one_column(found: Roles, columns: list[Column]) -> tuple[list[tuple[in
         )
         parents = [inferred[code] for code in codes]
     titles = [found.title.cells[index] if found.title else "" for index in indices]
+    if all(title.startswith(f"{code} ") for code, title in zip(codes, titles, strict=True)):
+        titles = [title[len(code) + 1 :] for code, title in zip(codes, titles, strict=True)]
     return list(zip(indices, zip(codes, parents, titles, strict=True), strict=True)), how
 
 
 def _stated(cells: list[str], codes: list[str], keys: Iterable[dict[str, str]]) -> list[str | None]:
     """The codes that a parent column means. It may have lost its zeros, or refer to rows by one of `keys`."""
     known = set(codes)
-    named = {cell for cell in cells if cell in known or (cell and cell != "0" and not FILLER.fullmatch(cell))}
+    whole = without_fractions(cells)
+    named = {
+        cell
+        for cell in cells
+        if whole.get(cell, cell) in known or cell in known or not _NO_PARENT.fullmatch(cell)
+    }
     meaning = {cell: cell for cell in named} | match_codes(named, known).mended
     if not known.issuperset(meaning.values()):
         meaning = next((key for key in keys if named < key.keys()), meaning)

@@ -41,6 +41,8 @@ class Grid:
     rows: Callable[[int, int], Iterator[list[Any]]]
     sheet: str | None = None
     size: int | None = None
+    # A workbook, or text with a byte-order mark or in another encoding than UTF-8.
+    from_spreadsheet: bool = False
 
 
 @dataclass
@@ -75,7 +77,8 @@ def open_source(
         ):
             yield _json_lines(_lines(file, place, encoding, flag), place)
         else:
-            yield _delimited(_lines(file, place, encoding, flag), place)
+            marked = start.startswith(codecs.BOM_UTF8) or _codec(encoding, flag) != "utf-8-sig"
+            yield _delimited(_lines(file, place, encoding, flag), place, marked)
 
 
 def series(name: str, values: Sequence[Any]) -> pl.Series:
@@ -91,14 +94,19 @@ def _whole(value: Any) -> Any:
     return int(value) if isinstance(value, float) and value.is_integer() and abs(value) < 2**53 else value
 
 
-def _lines(file: BinaryIO, place: str, encoding: str | None, flag: str) -> Iterator[str]:
+def _codec(encoding: str | None, flag: str) -> str:
     try:
         name = codecs.lookup(encoding or "utf-8").name
-        text = io.TextIOWrapper(file, "utf-8-sig" if name == "utf-8" else name, newline="")
+        "".encode(name)  # hex and the like are codecs too
     except LookupError:
         raise InputError(
             f'{flag}encoding: "{encoding}" is not an encoding. Try cp1252, cp932 or utf-16.'
         ) from None
+    return "utf-8-sig" if name == "utf-8" else name
+
+
+def _lines(file: BinaryIO, place: str, encoding: str | None, flag: str) -> Iterator[str]:
+    text = io.TextIOWrapper(file, _codec(encoding, flag), newline="")
     try:
         for line in iter(partial(text.readline, MAX_LINE_CHARS), ""):
             if len(line) == MAX_LINE_CHARS:
@@ -111,7 +119,7 @@ def _lines(file: BinaryIO, place: str, encoding: str | None, flag: str) -> Itera
         ) from None
 
 
-def _delimited(lines: Iterator[str], place: str) -> list[Grid]:
+def _delimited(lines: Iterator[str], place: str, marked: bool) -> list[Grid]:
     first = list(islice(lines, HEAD_ROWS))
 
     taken: list[str] = []
@@ -157,7 +165,10 @@ def _delimited(lines: Iterator[str], place: str) -> list[Grid]:
         cut = sum(cell.count('"') % 2 for row in grid.head for cell in row)
         return bool(widths), -cut, max(widths.values(), default=0) / max(len(grid.head), 1)
 
-    grids = [Grid(place, head(delimiter), partial(rows, delimiter)) for delimiter in _DELIMITERS]
+    grids = [
+        Grid(place, head(delimiter), partial(rows, delimiter), from_spreadsheet=marked)
+        for delimiter in _DELIMITERS
+    ]
     return sorted(grids, key=regularity, reverse=True)
 
 
@@ -188,7 +199,9 @@ def _worksheet(book: calamine.CalamineWorkbook, name: str, place: str) -> Grid:
     cells = [[c.value if isinstance(c, calamine.CellError) else c for c in row[margin:]] for row in rows]
     head = [list(map(cell_text, row)) for row in cells[:HEAD_ROWS]]
     place = f'{place}, sheet "{name}"' if len(book.sheet_names) > 1 else place
-    return Grid(place, head, lambda skip, _: islice(cells, skip, None), name, len(cells))
+    return Grid(
+        place, head, lambda skip, _: islice(cells, skip, None), name, len(cells), from_spreadsheet=True
+    )
 
 
 def _parquet(source: Path | bytes, place: str) -> Records:

@@ -38,6 +38,7 @@ class Table:
     id_column: str | None
     batches: Iterator[Batch]
     size: int | None
+    from_spreadsheet: bool
 
     def texts(self, frame: pl.DataFrame) -> pl.Series:
         """Each row's text: its text columns, joined by spaces."""
@@ -92,6 +93,7 @@ def open_table(path: Path, layout: Layout, labelled: bool = False) -> Iterator[T
             column(key) if key else None,
             _never_none(batches, names),
             size,
+            isinstance(found, Grid) and found.from_spreadsheet,
         )
 
 

@@ -1,5 +1,6 @@
 """Writing tables, batch by batch, in the format that the file's name asks for."""
 
+import codecs
 import datetime
 import math
 import sys
@@ -23,15 +24,22 @@ CELL_CHARS = 32_767
 
 
 @contextmanager
-def table_writer(path: Path | None, inputs: Iterable[Path] = ()) -> Iterator[Write]:
-    """Give a function that appends a frame. The file appears at the end. No path is standard output."""
+def table_writer(
+    path: Path | None, inputs: Iterable[Path] = (), for_spreadsheet: bool = False
+) -> Iterator[Write]:
+    """Give a function that appends a frame. The file appears at the end. No path is standard output.
+
+    Excel needs a byte-order mark to read UTF-8, and other programs trip on one: `for_spreadsheet` decides.
+    """
     if path is None or path == STANDARD:
         yield _delimited(sys.stdout.buffer, ",")
         sys.stdout.buffer.flush()
         return
     if path.suffix.lower() not in _FORMATS:
         raise SettingsError(f"{path}: the name of an output ends in one of {', '.join(_FORMATS)}.")
-    with replacing(path, inputs) as draft, draft.open("wb") as file:  # noqa: SIM117
+    with replacing(path, inputs) as draft, draft.open("wb") as file:
+        if for_spreadsheet and path.suffix.lower() in (".csv", ".tsv"):
+            file.write(codecs.BOM_UTF8)
         with _FORMATS[path.suffix.lower()](file, draft.parent) as write:
             yield write
 

@@ -44,7 +44,7 @@ class Scheme:
     @classmethod
     def of(cls, rows: Iterable[Row], places: Sequence[str] | None = None) -> Self:
         """Build a scheme from (code, parent, title) in any order. `places` name the rows in errors."""
-        rows = [(code, parent or None, title or "") for code, parent, title in rows]
+        rows = _topped([(code, parent or None, title or "") for code, parent, title in rows])
         if len(rows) > limits.MAX_SCHEME_CODES:
             raise SchemeError(
                 f"the scheme has {len(rows):,} codes; the limit is {limits.MAX_SCHEME_CODES:,}."
@@ -155,6 +155,15 @@ class Scheme:
 def _natural(code: str) -> tuple[str, str]:
     """A sort key that puts 1.9 before 1.10."""
     return re.sub(r"[0-9]+", lambda run: run[0].zfill(12), code), code
+
+
+def _topped(rows: list[Row]) -> list[Row]:
+    """Where no code lacks a parent, the top codes are those that name themselves."""
+    own = {code for code, parent, _ in rows if code == parent}
+    # A code 0 names itself too where 0 is written for "no parent", and the others are then no part of it.
+    if own == {"0"} or not all(parent for _, parent, _ in rows):
+        return rows
+    return [(code, None if code == parent else parent, title) for code, parent, title in rows]
 
 
 def _faults(rows: Sequence[Row], places: Sequence[str]) -> list[str]:
