@@ -46,6 +46,33 @@ def test_learn_says_whether_the_target_can_be_met(folder):
     assert "At 90% accuracy, expect to code" in run("learn more.csv target_accuracy=0.9 --model m").stdout
 
 
+def test_a_code_may_come_with_its_title_as_a_drop_down_list_gives_it(folder):
+    cells = ["0111 Bread", "0111 - bread", "0111: BREAD", "Bread (0111)", "0111"]
+    write_csv(folder / "labels.csv", [TABLE[0], *(("rolls", cell) for cell in cells), ("tea", "0111 Dairy")])
+    said = run(f"{LEARN} --skip-invalid").stdout
+    assert list(held().values()) == [("rolls", "0111")] * 5
+    assert "Took the code without its title in 4 rows." in said
+    assert 'row 7: code "0111" is followed by something other than its title' in said
+
+
+@pytest.mark.parametrize(("code", "missing"), [("0111", "NA"), ("dairy", "NA"), ("1", "None"), ("DE", "nan")])
+def test_without_a_scheme_a_missing_value_is_not_learnt_as_a_code(folder, code, missing):
+    write_csv(folder / "labels.csv", [TABLE[0], ("NA", code), ("tea", missing)])
+    assert f'row 3: "{missing}" stands for a missing value' in run("learn labels.csv --model m", 1).stderr
+    run("learn labels.csv --model m --skip-invalid")
+    assert list(held().values()) == [("NA", code)]
+
+
+def test_na_is_a_code_among_countries_or_in_a_scheme(folder):
+    write_csv(folder / "labels.csv", [TABLE[0], ("Berlin", "DE"), ("Windhoek", "NA")])
+    assert 'Took "NA" as a code in 1 row.' in run("learn labels.csv --model m").stdout
+    assert held()["labels.csv:2"] == ("Windhoek", "NA")
+    write_csv(folder / "labels.csv", [TABLE[0], ("refused", "NA")])
+    write_csv(folder / "scheme.csv", [("code", "title"), ("1", "Farms"), ("NA", "No answer")])
+    run("learn labels.csv --scheme scheme.csv --model other")
+    assert Model.load("other").labels[0].code == "NA"
+
+
 def test_learning_one_file_twice_changes_nothing(folder):
     run(LEARN)
     before = Model.load("m").fingerprint

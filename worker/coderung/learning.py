@@ -7,7 +7,15 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from coderung.errors import InputError, SettingsError
-from coderung.files.cells import ROUNDED, is_rounded, match_codes, match_without_scheme, tidy_key, tidy_text
+from coderung.files.cells import (
+    ROUNDED,
+    is_rounded,
+    match_codes,
+    match_without_scheme,
+    tidy_key,
+    tidy_text,
+    without_titles,
+)
 from coderung.model.coder import Coder
 from coderung.model.labels import Label, label_problem
 from coderung.model.scheme import Scheme
@@ -56,6 +64,10 @@ class Rows:
         """Mend the codes and find the bad rows. Unless these are to be skipped, raise with `advice`."""
         keys = {cell: tidy_key(cell) for cell in set(self.codes)}
         keys |= {cell: cell for cell in keys if scheme is not None and cell in scheme}
+        titled = {}
+        if scheme is not None and (strange := [cell for cell in keys if keys[cell] not in scheme]):
+            titled = without_titles(strange, dict(zip(scheme.codes, scheme.titles, strict=True)))
+            keys |= titled
         if scheme is None:
             matches = match_without_scheme(set(keys.values()), in_use)
         else:
@@ -73,9 +85,19 @@ class Rows:
         if faults and not skip_invalid:
             heading = f"{len(faults):,} of {counted(len(self.ids), 'row')} cannot be used. {advice}"
             raise InputError("\n".join([heading, *self._listed(faults)]))
-        mends = Counter(keys[cell] for cell in self.codes if keys[cell] in matches.mended)
+        uses = Counter(map(keys.__getitem__, self.codes))
         notes = [
-            f'Took code "{c}" as "{matches.mended[c]}" in {counted(n, "row")}.' for c, n in mends.items()
+            f'Took "{code}" as a code in {counted(uses[code], "row")}. If it means "missing", leave them out.'
+            for code in matches.doubted
+        ]
+        if titled:
+            notes.append(
+                f"Took the code without its title in {counted(sum(c in titled for c in self.codes), 'row')}."
+            )
+        notes += [
+            f'Took code "{code}" as "{matches.mended[code]}" in {counted(number, "row")}.'
+            for code, number in uses.items()
+            if code in matches.mended
         ]
         return Labelled(labels, len(faults), abridged(notes) + self._listed(faults, "Skipped "))
 

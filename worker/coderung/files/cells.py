@@ -4,7 +4,7 @@ import datetime
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from decimal import Decimal
 
@@ -17,6 +17,10 @@ _NUMBER = re.compile(r"0*([0-9]+)(?:[.,]([0-9]*?)0*)?")
 _PRINTED = re.compile(r"(?:0|[1-9][0-9]*)(?:[.,](?:0+|[0-9]*[1-9]))?")
 _WHOLE = re.compile(r"[0-9]+[.,]0+")
 _ERRORS = ("#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!", "#NULL!")
+# How software writes a missing value. Each may be a real code if the other codes all have this form.
+_MISSING = {"NA": "[A-Z]{2}", "N/A": r"\D+", "None": r"\D+"} | dict.fromkeys(
+    ["<NA>", "NaN", "nan", "NULL", "null", "\\N", "."], ""
+)
 _ROUNDED = re.compile(r"[0-9](?:[.,][0-9]+)?[eE]\+[0-9]+")
 
 DATED = "the code has become a date, as spreadsheets make of 1.1 or 11-2011. Enter the column again as text."
@@ -74,6 +78,25 @@ class Matches:
 
     mended: dict[str, str] = field(default_factory=dict)
     refused: dict[str, str] = field(default_factory=dict)
+    # Taken as codes, though they may stand for a missing value.
+    doubted: list[str] = field(default_factory=list)
+
+
+def without_titles(cells: Collection[str], titles: Mapping[str, str]) -> dict[str, str]:
+    """The code in each cell that holds one with its own title, as a drop-down list gives it.
+
+    >>> without_titles(["01.1 - Bread", "bread (01.1)", "01.1 Milk"], {"01.1": "Bread"})
+    {'01.1 - Bread': '01.1', 'bread (01.1)': '01.1'}
+    """
+    spelt = defaultdict(set)
+    for code, title in titles.items():
+        if _letters(title):
+            spelt[_letters(code + title)].add(code)
+            spelt[_letters(title + code)].add(code)
+    meant = {
+        cell: [code for code in spelt[_letters(cell)] if _folded(code) in _folded(cell)] for cell in cells
+    }
+    return {cell: codes[0] for cell, codes in meant.items() if len(codes) == 1}
 
 
 def match_codes(written: Collection[str], known: Collection[str], numeric: bool = False) -> Matches:
@@ -114,6 +137,15 @@ def match_without_scheme(written: Collection[str], in_use: Collection[str]) -> M
     refused = {
         code: f'"{code}" is a spreadsheet\'s error, not a code.' for code in written if code in _ERRORS
     }
+    others = {*written, *in_use} - {"", *_MISSING, *refused}
+    doubted = []
+    for code in sorted(_MISSING.keys() & set(written) - set(in_use)):
+        if others and all(re.fullmatch(_MISSING[code], other) for other in others):
+            doubted.append(code)
+        else:
+            refused[code] = (
+                f'"{code}" stands for a missing value. If it is a code, give a scheme that has it.'
+            )
     new = [code for code in written if code not in in_use and code not in refused]
     whole = without_fractions([code for code in written if code not in refused])
     mended = {code: whole[code] for code in new if code in whole}
@@ -122,22 +154,24 @@ def match_without_scheme(written: Collection[str], in_use: Collection[str]) -> M
         for code in new:
             if (number := whole.get(code, code)) in padded and number not in in_use:
                 mended[code] = padded[number]
-    return Matches(mended, refused)
+    return Matches(mended, refused, doubted)
 
 
 def _keeps_zeros(codes: Iterable[str]) -> bool:
     return any(re.match("0[0-9]", code) for code in codes)
 
 
-def _suggest(refused: dict[str, str], known: Iterable[str]) -> None:
+def _suggest(refused: dict[str, str], known: Collection[str]) -> None:
     def skeleton(code: str) -> str:
-        return re.sub(r"[\W_]", "", _essence(code)).lstrip("0")
+        return _letters(_essence(code)).lstrip("0")
 
     near = defaultdict(list)
     for code in known if refused else ():
         near[skeleton(code)].append(code)
     for code, reason in refused.items():
-        if not reason:
+        if not reason and (first := code.partition(" ")[0].rstrip(":")) in known:
+            refused[code] = f'code "{first}" is followed by something other than its title in the scheme.'
+        elif not reason:
             # What has spaces is likely an answer in the wrong column, which no message may quote.
             named = "the code" if " " in code or len(code) > 30 else f'code "{code}"'
             guesses = near.get(skeleton(code))
@@ -148,6 +182,10 @@ def _suggest(refused: dict[str, str], known: Iterable[str]) -> None:
 
 def _folded(code: str) -> str:
     return unicodedata.normalize("NFKC", code).casefold()
+
+
+def _letters(text: str) -> str:
+    return re.sub(r"[\W_]", "", _folded(text))
 
 
 def _essence(code: str) -> str:
