@@ -3,6 +3,7 @@
 import asyncio
 import json
 import threading
+import time
 from contextlib import AsyncExitStack
 from types import SimpleNamespace
 from urllib.error import HTTPError
@@ -45,6 +46,10 @@ def small_coder():
     examples = {"loaf": "1.1", "milk": "1.2", "bus": "2.1", "petrol": "2.2"}
     coder.update([Label(f"{text}{n}", text, code) for text, code in examples.items() for n in range(5)])
     return coder
+
+
+def summary(items):
+    return [(item["text"], item["answers"]) for item in items]
 
 
 class Client:
@@ -142,6 +147,10 @@ class Rig:
         raw = NO_META if meta is None else Raw(self.codec.encode(meta))
         records = [(id.encode(), self.codec.encode(Description(id, text, raw))) for id, text in texts.items()]
         self.run(self.publisher.send(self.topics.descriptions.name, records))
+
+    def forget(self, worker, *ids):
+        """Tell a desk of a retraction, as the learner does."""
+        self.run(worker.desk.forget(ids, int(time.time() * 1000)))
 
     def read(self, topic):
         async def reading():

@@ -89,3 +89,24 @@ def test_skipping_audits_does_not_fill_the_sample_with_repeats(rig):
     assert ana.overview()["audit"]["total"] == 1
     ana.decide(ana.next(), "1.1")
     eventually(lambda: ana.next() is None and ana.overview()["audit"]["total"] == 2 + len(later) > 2)
+
+
+def test_no_worker_explains_an_audit_that_a_coder_has_seen_until_it_is_decided(rig):
+    ana, other = Client(rig.start().url), Client(rig.start(coding=False).url)
+    rig.submit({"a": "fresh milk"})
+    ana.overview(1)
+    other.overview(1)
+
+    def refused(client, text):
+        return client.request("/review/api/explain", {"text": text})[0] == 409
+
+    assert not refused(ana, "fresh milk")
+    item = ana.next()
+    assert ana.next(skipped=[item["key"]]) is None
+
+    assert all(refused(ana, text) for text in ("fresh milk", "MILK, fresh!", "milk", "fresh milk 2"))
+    eventually(lambda: refused(other, "fresh milk"))
+    # A refusal of every text with the same code would give that code away.
+    assert ana.call("explain", {"text": "oat milk"})["explanation"]["result"]["code"] == "1.2"
+    ana.decide(item, "1.2")
+    assert not refused(ana, "fresh milk")

@@ -6,7 +6,18 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from coderung.desk.index import Index
-from coderung.desk.records import VERSION, Claim, Coded, Forgotten, Undo, pack, read_ledger, read_queue
+from coderung.desk.records import (
+    VERSION,
+    Claim,
+    Coded,
+    Forgotten,
+    Proposed,
+    Taught,
+    Undo,
+    pack,
+    read_ledger,
+    read_queue,
+)
 from coderung.errors import FormatError
 from coderung.model.results import CODED, REVIEW
 
@@ -88,11 +99,14 @@ def test_a_damaged_or_newer_record_is_refused_by_its_place(value):
 
 def test_records_of_the_first_format_still_open():
     lines = Path(__file__).with_name("records-1.hex").read_text().split()
-    run, covered, uncovered, forgotten, claim = (read_queue(bytes.fromhex(x), "", 0) for x in lines[:5])
-    decision, undo, published = (read_ledger(bytes.fromhex(x), "", 0) for x in lines[5:])
+    run, covered, uncovered, forgotten, claim, *label = (
+        read_queue(bytes.fromhex(x), "", 0) for x in lines[:7]
+    )
+    decision, undo, published = (read_ledger(bytes.fromhex(x), "", 0) for x in lines[7:])
 
     assert run == coded([("a", "zork"), ("b", None)], dead=[2])
     assert (covered.recipients, uncovered.ids, forgotten.ids) == ([("a", b"k", b"{}")], ["a"], ["b"])
+    assert label == [Proposed("item", "d", "a", "zork"), Taught("item", "d", True)]
     assert claim == Claim("page", ["item"], 1.5)
     assert (decision.code, decision.by, decision.automatic.candidates[0].code) == ("1.1", "Ana", "1.2")
     assert (undo.decision, published.changes) == (decision.id, 2)

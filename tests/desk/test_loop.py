@@ -53,6 +53,13 @@ def test_a_key_press_teaches_a_second_worker_and_an_undo_takes_it_back(rig, open
         assert suggestion() == before
         assert {each["id"] for each in rig.results(undoes=reviewed[0]["decision"])} == {"h1", "h2"}
 
-        workers.run("forget", "h3")
+        ben = Client(second.url, "Ben")
+        ben.decide(next(item for item in ben.items() if item["text"] == "qqqq"), chosen)
+        first.wait_until(lambda: first.fingerprint() not in (untaught, None), "Ben's label")
 
-        eventually(lambda: [item["text"].lower() for item in Client(second.url).items()] == [TEXT])
+        said = workers.run("forget", "h3", "h2")
+
+        assert "Forgot 1 label." in said
+        assert 'No label had the id "h2".' in said
+        assert untaught in said  # so the label was gone when the command returned
+        eventually(lambda: [(item["text"].lower(), item["answers"]) for item in ben.items()] == [(TEXT, 1)])

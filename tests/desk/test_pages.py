@@ -156,6 +156,9 @@ def test_with_a_token_every_route_needs_it_and_the_user_name_is_the_coder(broker
                 body = {} if route.method == "POST" else None
                 assert Client(worker.url, headers=headers).request(route.path, body)[0] == 401
 
+        coders = {"Authorization": "Bearer for-coders"}
+        assert Client(worker.url, headers=coders).request("/v1/code", [])[0] == 401
+
         page = open_desk(worker.url, by=None, http_credentials={"username": "Ben", "password": "for-coders"})
         expect(page.locator("#text")).to_have_text("zork")
         page.keyboard.press("-")

@@ -1,23 +1,15 @@
 """The queue and its decisions, on real Kafka."""
 
-import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from aiokafka import TopicPartition
 from aiokafka.admin import RecordsToDelete
 
-from coderung.desk import office
-from coderung.desk.clerk import Clerk
 from coderung.desk.records import queue_topic
-from coderung.errors import BrokerError
 from coderung.stream.connection import open_admin
-from tests.desk.rig import Client, Rig
+from tests.desk.rig import Client, Rig, summary
 from tests.stream.kafka import eventually
-
-
-def summary(items):
-    return [(item["text"], item["answers"]) for item in items]
 
 
 def test_identical_texts_are_one_item_and_the_commonest_comes_first(rig):
@@ -116,29 +108,6 @@ def test_two_coders_are_shown_different_items_and_one_decision_stands_if_they_co
     }
 
 
-def test_a_worker_whose_desk_nobody_opens_finishes_a_decision_that_was_cut_short(rig, monkeypatch):
-    async def fail(*_):
-        raise BrokerError("Kafka is away.")
-
-    first = rig.start()
-    ana = Client(first.url)
-    rig.submit({"a": "zork"})
-    ana.overview(1)
-    with monkeypatch.context() as patch:
-        patch.setattr(Clerk, "settle", fail)
-        asked = {"item": ana.next()["key"], "code": "1.1", "by": "Ana"}
-        assert ana.request("/review/api/decide", asked)[0] == 503
-        first.stop()
-    assert rig.labels() == []
-
-    monkeypatch.setattr(office, "ORPHAN_SECONDS", 0.1)
-    other = rig.start(coding=False).desk._office
-
-    assert eventually(lambda: rig.results(id="a", status="reviewed", code="1.1"))
-    assert [label["text"] for label in rig.labels()] == ["zork"]
-    eventually(lambda: other.ledger.published == 1 and other._queue is None)
-
-
 def test_a_decision_reaches_more_descriptions_than_fit_into_one_record(rig):
     ana = Client(rig.start().url)
     rig.submit({f"small{n}": "zork" for n in range(2500)})
@@ -148,20 +117,6 @@ def test_a_decision_reaches_more_descriptions_than_fit_into_one_record(rig):
     ana.decide(ana.next(), "1.1")
 
     assert len({each["id"] for each in rig.results(status="reviewed")}) == 2504
-
-
-def test_forgetting_takes_a_description_from_the_queue_and_its_label_from_the_model(rig):
-    worker = rig.start()
-    ana = Client(worker.url)
-    rig.submit({"a": "zork", "b": "plugh", "c": "xyzzy", "d": "xyzzy"})
-    ana.overview(4)
-    decision = ana.decide(next(item for item in ana.items() if item["text"] == "zork"), "1.1")
-
-    rig.run(worker.desk.forget(["a", "b", "c"], int(time.time() * 1000)))
-
-    eventually(lambda: summary(ana.items()) == [("xyzzy", 1)])
-    assert rig.labels()[-1] == {"id": f"review:{decision['decision']}", "code": None}
-    assert summary(Client(rig.start(coding=False).url).items()) == [("xyzzy", 1)]
 
 
 def test_items_leave_the_queue_when_kafka_deletes_their_texts_and_decisions_can_still_be_undone(rig):

@@ -1,5 +1,6 @@
 """`coderung forget`."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import click
@@ -18,7 +19,7 @@ def command(ids: tuple[str, ...], target: "Target", source: str | None) -> None:
     """Retract labels, and erase their texts.
 
     A row that was learnt without an id has one such as labels.csv:12. On a live model, an ID also takes its
-    description out of the review queue.
+    description out of the review queue, and retracts a label that a coder made from it.
     """
     from coderung import learning, summary
     from coderung.cli.progress import progress
@@ -34,10 +35,13 @@ def command(ids: tuple[str, ...], target: "Target", source: str | None) -> None:
         if source is not None and not sourced:
             raise InputError(f'No label has an id from "{source}". Nothing was forgotten.')
         named = list(dict.fromkeys([*ids, *sourced]))
-        unknown = [name for name in named if name not in held]
-        if target.live or len(unknown) < len(named):
-            coder = model.change(retractions=named)
-    forgotten = learning.counted(len(named) - len(unknown), "label")
+        made_from = _coders_labels(target)
+        labels = {name: held.keys() & {name, *made_from(name)} for name in named}
+        unknown = [name for name in named if not labels[name]]
+        leaving = set[str]().union(*labels.values())
+        if target.live or leaving:
+            coder = model.change(retractions=[*named, *sorted(leaving.difference(named))])
+    forgotten = learning.counted(len(leaving), "label")
     click.echo("\n".join([f"Forgot {forgotten}.", *summary.of_model(coder, target)]))
     if unknown and target.live:
         click.echo(
@@ -46,3 +50,16 @@ def command(ids: tuple[str, ...], target: "Target", source: str | None) -> None:
         )
     elif unknown:
         raise InputError(f"{target} has no label with the id {quoted(unknown)}.")
+
+
+def _coders_labels(target: "Target") -> Callable[[str], list[str]]:
+    """What gives the ids of the labels that the review desk made from a description."""
+    from coderung.cli.targets import Live
+
+    if not isinstance(target, Live):
+        return lambda _: []
+    import asyncio
+
+    from coderung.desk.ledger import current_ledger
+
+    return asyncio.run(current_ledger(target.config)).labels_from

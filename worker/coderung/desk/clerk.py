@@ -1,12 +1,13 @@
 """Recording decisions and undos, and publishing the labels and results that follow from them.
 
-A decision is first written to the ledger, and everything else is derived from there by `settle`, which may
-be repeated. So any worker can finish the work of one that died halfway.
+A decision's text goes to the queue topic, which expires, and then the decision to the ledger, which does not.
+Everything else is derived from those by `settle`, which may be repeated. So any worker can finish the work of
+one that died halfway.
 """
 
 import asyncio
 import secrets
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
 from weakref import WeakValueDictionary
 
@@ -21,7 +22,9 @@ from coderung.desk.records import (
     Covered,
     Decision,
     LedgerRecord,
+    Proposed,
     Recipient,
+    Taught,
     Uncovered,
     Undo,
     text_key,
@@ -52,6 +55,7 @@ class Clerk:
     ) -> tuple[Decision, bool]:
         """Returns the decision that came first for the item, and whether that is this one."""
         decision = _decision(coder, item, code, by, queue.index.source(item.key), repeats)
+        await queue.note(Proposed(item.key, decision.id, decision.source, item.text))
         await self._log.reach(await self._log.append(decision))
         await self.settle(queue, item.key)
         if decision.id in self._ledger.decisions:
@@ -75,24 +79,34 @@ class Clerk:
         """Publish whatever an item's descriptions are owed."""
         async with self._settling.setdefault(key, asyncio.Lock()):
             for decision in list(self._ledger.history.get(key, ())):
+                await self._settle_label(queue, decision)
                 while not self._ledger.stands(decision.id) and (page := queue.index.covered(decision.id)):
-                    await self.retract([decision])
+                    # `_settle_label` knows nothing of a label whose text has expired.
+                    if decision.label_id and queue.index.lesson(decision.id) is None:
+                        await self.retract([decision.label_id])
                     await self._publish(undone, decision, page)
                     await queue.note(Uncovered(key, decision.id, [id for id, _, _ in page]))
-            while (standing := self._ledger.standing.get(key)) and (page := queue.index.uncovered(key)):
-                # The label goes with its source's result, so it is not sent again once that is forgotten.
-                if any(id == standing.source for id, _, _ in page) and (item := queue.index.item(key)):
-                    await self._teach(standing, item.text)
+            while (standing := self._ledger.standing.get(key)) and (
+                page := queue.index.uncovered(key, standing.id)
+            ):
                 await self._publish(reviewed, standing, page)
                 await queue.note(Covered(key, standing.id, page))
 
-    async def retract(self, decisions: list[Decision]) -> None:
-        await self._label([{"id": each.label_id, "code": None} for each in decisions if each.label_id])
+    async def retract(self, label_ids: Iterable[str]) -> None:
+        await self._label([{"id": id, "code": None} for id in label_ids])
 
-    async def _teach(self, decision: Decision, text: str) -> None:
-        if decision.label_id:
-            label = {"id": decision.label_id, "text": text, "code": decision.code}
+    async def _settle_label(self, queue: Queue, decision: Decision) -> None:
+        """The model holds a decision's label while that stands and its source is not forgotten."""
+        if not decision.label_id or (lesson := queue.index.lesson(decision.id)) is None:
+            return
+        if (wanted := lesson.text is not None and self._ledger.stands(decision.id)) == lesson.held:
+            return
+        if wanted:
+            label = {"id": decision.label_id, "text": lesson.text, "code": decision.code}
             await self._label([label | {"by": decision.by, "at": decision.at}])
+        else:
+            await self.retract([decision.label_id])
+        await queue.note(Taught(decision.item, decision.id, wanted))
 
     async def _label(self, messages: list[dict[str, str | None]]) -> None:
         if messages:

@@ -13,7 +13,10 @@ from coderung.desk.records import (
     Coded,
     Covered,
     Forgotten,
+    Indexed,
+    Proposed,
     Recipient,
+    Taught,
     Uncovered,
     audit_key,
     text_key,
@@ -37,6 +40,15 @@ CREATE INDEX by_item ON queued (item, decision);
 -- Who has had a decision's result. An undo must reach them even if they have since left the queue.
 CREATE TABLE covered (decision TEXT, id TEXT, key BLOB, meta BLOB, PRIMARY KEY (decision, id)) WITHOUT ROWID;
 
+-- Each decision's label. `text` is null once the model must not hold it, and `held` until something is sent.
+CREATE TABLE lessons (decision TEXT PRIMARY KEY, item TEXT, source TEXT, text TEXT, held INTEGER);
+CREATE INDEX lessons_by_item ON lessons (item);
+CREATE INDEX lessons_by_source ON lessons (source);
+
+-- Who came again before having a decision's result, and so may no longer be in its item.
+CREATE TABLE owed (id TEXT, decision TEXT, key BLOB, meta BLOB, PRIMARY KEY (id, decision)) WITHOUT ROWID;
+CREATE INDEX owed_by_decision ON owed (decision);
+
 CREATE TABLE forgotten (id TEXT PRIMARY KEY, at INTEGER) WITHOUT ROWID;
 CREATE TABLE backlog (items INTEGER, answers INTEGER, audits INTEGER);
 INSERT INTO backlog VALUES (0, 0, 0);
@@ -49,6 +61,8 @@ WHEN NOT EXISTS (SELECT 1 FROM forgotten WHERE id = new.id AND at >= new.sent) B
     UPDATE items SET answers = answers + 1 WHERE new.decision IS NULL AND key = new.item;
 END;
 CREATE TRIGGER leave AFTER DELETE ON queued BEGIN
+    INSERT OR REPLACE INTO owed SELECT old.id, decision, old.key, old.meta FROM lessons
+        WHERE item = old.item AND decision IS NOT old.decision;
     UPDATE items SET answers = answers - 1 WHERE old.decision IS NULL AND key = old.item;
     DELETE FROM items WHERE key = old.item AND NOT EXISTS (SELECT 1 FROM queued WHERE item = old.item);
 END;
@@ -71,6 +85,11 @@ class Item(NamedTuple):
     answers: int
 
 
+class Lesson(NamedTuple):
+    text: str | None
+    held: int | None
+
+
 class Index:
     """The open items, the descriptions behind them, and the totals of all that was coded."""
 
@@ -83,13 +102,26 @@ class Index:
         self.since: int | None = None
         self._counted: dict[int, tuple[int, int]] = {}
 
-    def apply(self, record: Coded | Covered | Uncovered | Forgotten) -> set[str]:
+    def apply(self, record: Indexed) -> set[str]:
         """Take in a record, which may be a repeat. Returns the items that it added to or changed."""
         run = self._db.executemany
         match record:
             case Coded():
                 self._count(record)
                 return self._enqueue(record)
+            case Proposed(item, decision, source, text):
+                # Its desk may not yet have read that the source was forgotten.
+                gone = "SELECT 1 FROM forgotten WHERE id = ? AND id NOT IN (SELECT id FROM queued)"
+                kept = None if self._db.execute(gone, (source,)).fetchone() else text
+                run(
+                    "INSERT OR IGNORE INTO lessons VALUES (?, ?, ?, ?, NULL)",
+                    [(decision, item, source, kept)],
+                )
+                return {item}
+            case Taught(item, decision, held):
+                update = "UPDATE lessons SET held = ?, text = CASE WHEN ? THEN text END WHERE decision = ?"
+                run(update, [(held, held, decision)])
+                return {item}
             case Covered(item, decision, recipients):
                 self._cover([(decision, *recipient) for recipient in recipients])
                 rows = [(decision, id, item) for id, _, _ in recipients]
@@ -101,9 +133,16 @@ class Index:
                 run("UPDATE queued SET decision = NULL WHERE decision = ? AND id = ?", pairs)
                 return {item}
             case Forgotten(ids, at):
-                run("DELETE FROM queued WHERE id = ?", zip(ids))
-                run("INSERT OR REPLACE INTO forgotten VALUES (?, ?)", [(id, at) for id in ids])
-                return set()
+                return self._forget(ids, at)
+
+    def _forget(self, ids: list[str], at: int) -> set[str]:
+        run = self._db.executemany
+        run("DELETE FROM queued WHERE id = ?", zip(ids))
+        run("DELETE FROM owed WHERE id = ?", zip(ids))
+        run("UPDATE lessons SET text = NULL WHERE source = ?", zip(ids))
+        run("INSERT OR REPLACE INTO forgotten VALUES (?, ?)", [(id, at) for id in ids])
+        query = "SELECT item FROM lessons WHERE source = ?"
+        return {item for id in ids for (item,) in self._db.execute(query, (id,))}
 
     def _enqueue(self, run: Coded) -> set[str]:
         last = {id: at for at, id in enumerate(run.ids)}
@@ -125,6 +164,7 @@ class Index:
 
     def _cover(self, rows: list[tuple[str, str, bytes, bytes]]) -> None:
         self._db.executemany("INSERT OR REPLACE INTO covered VALUES (?, ?, ?, ?)", rows)
+        self._db.executemany("DELETE FROM owed WHERE decision = ? AND id = ?", [row[:2] for row in rows])
 
     def _count(self, run: Coded) -> None:
         """Add the messages to the totals, but not those that were delivered before."""
@@ -171,9 +211,15 @@ class Index:
         query = "SELECT id FROM queued WHERE item = ? ORDER BY decision, id LIMIT 1"
         return str(self._db.execute(query, (item,)).fetchone()[0])
 
-    def uncovered(self, item: str) -> list[Recipient]:
-        """A record's worth of the descriptions of an item that no decision covers."""
-        return self._page("queued WHERE item = ? AND decision IS NULL ORDER BY id", item)
+    def lesson(self, decision: str) -> Lesson | None:
+        """None if its record has expired, or has not been read yet."""
+        row = self._db.execute("SELECT text, held FROM lessons WHERE decision = ?", (decision,)).fetchone()
+        return Lesson(*row) if row else None
+
+    def uncovered(self, item: str, decision: str) -> list[Recipient]:
+        """A record's worth of the descriptions that lack the result of an item's decision."""
+        queued = self._page("queued WHERE item = ? AND decision IS NULL ORDER BY id", item)
+        return queued or self._page("owed WHERE decision = ?", decision)
 
     def covered(self, decision: str) -> list[Recipient]:
         """A record's worth of the descriptions that have a decision's result."""

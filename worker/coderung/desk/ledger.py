@@ -3,8 +3,10 @@
 from collections import defaultdict
 from itertools import islice
 
-from coderung.desk.records import Decision, LedgerRecord, Published, Undo
+from coderung.desk.records import Decision, LedgerRecord, Published, Undo, ledger_topic, read_ledger
 from coderung.evaluation.shares import Share
+from coderung.stream.config import StreamConfig
+from coderung.stream.connection import read_to_end
 
 # Over all time, a long good record would hide a recent fall.
 AUDIT_WINDOW = 1_000
@@ -20,8 +22,7 @@ class Ledger:
         """By item, the undone ones included."""
         self.blind: dict[str, Decision] = {}
         """By text, an audit that a coder has decided."""
-        self.made_from: dict[str, list[Decision]] = {}
-        """By the description that is their source."""
+        self._by_source: dict[str, list[Decision]] = {}
         self.changes = 0
         """How many decisions and undos have been read."""
         self.published = 0
@@ -40,6 +41,10 @@ class Ledger:
         family = [self.decisions[decision_id], *self._repeats.get(decision_id, ())]
         return [decision for decision in family if self.stands(decision.id)]
 
+    def labels_from(self, description: str) -> list[str]:
+        """The ids of the labels, held or not, whose text was taken from a description."""
+        return [each.label_id for each in self._by_source.get(description, ()) if each.label_id]
+
     def apply(self, record: LedgerRecord) -> list[str]:
         """Take in a record, which may be a repeat. Returns the items that it changed."""
         if isinstance(record, Published):
@@ -57,7 +62,7 @@ class Ledger:
             self._repeats[decision.repeats].append(decision)
         self.decisions[decision.id] = self.standing[decision.item] = decision
         self.history.setdefault(decision.item, []).append(decision)
-        self.made_from.setdefault(decision.source, []).append(decision)
+        self._by_source.setdefault(decision.source, []).append(decision)
         if decision.audited is not None:
             self._audits[decision.id] = decision.code == decision.audited
             self.blind.setdefault(decision.text_key, decision)
@@ -76,3 +81,12 @@ class Ledger:
         """Of the latest audits, those where the coder chose the code that the machine had reported."""
         latest = list(islice(reversed(self._audits.values()), AUDIT_WINDOW))
         return Share.of(sum(latest), len(latest))
+
+
+async def current_ledger(config: StreamConfig) -> Ledger:
+    """The decisions as they are now, for a command."""
+    ledger = Ledger()
+    async for records in read_to_end(config, ledger_topic(config).name):
+        for record in records:
+            ledger.apply(read_ledger(record.value, record.topic, record.offset))
+    return ledger

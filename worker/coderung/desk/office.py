@@ -203,4 +203,4 @@ class Office:
         ]
         await self._publisher.send(queue_topic(self._config).name, records)
         await self._decisions.catch_up()
-        await self.clerk.retract([each for id in ids for each in self.ledger.made_from.get(id, ())])
+        await self.clerk.retract(label for id in ids for label in self.ledger.labels_from(id))

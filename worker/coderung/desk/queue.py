@@ -1,13 +1,14 @@
 """One worker's view of the queue: the index, who has what open, and which items may be owed results."""
 
 import asyncio
+import re
 import time
 from collections.abc import Callable
 
 from coderung.desk.index import Index
 from coderung.desk.ledger import Ledger
 from coderung.desk.log import Log
-from coderung.desk.records import Claim, Covered, QueueRecord, Uncovered
+from coderung.desk.records import Claim, Indexed, QueueRecord, folded
 
 CLAIM_SECONDS = 120
 SLICE_SECONDS = 0.01
@@ -26,6 +27,7 @@ class Queue:
         """Decided items that have changed, and so may have descriptions without the right result."""
         self._ledger = ledger
         self._claims: dict[str, Claim] = {}
+        self._shown: set[str] = set()
 
     @property
     def loaded(self) -> float:
@@ -45,7 +47,7 @@ class Queue:
                 await asyncio.sleep(worked * (1 / SHARE_UNDER_PRESSURE - 1) if pressed() else 0)
                 worked = 0.0
 
-    async def note(self, record: Covered | Uncovered) -> None:
+    async def note(self, record: Indexed) -> None:
         """Write a record, and apply it here without waiting behind those that are not yet indexed."""
         await self.log.append(record)
         self._apply(record)
@@ -53,7 +55,9 @@ class Queue:
     def _apply(self, record: QueueRecord) -> None:
         if not isinstance(record, Claim):
             self.suspects |= self._ledger.history.keys() & self.index.apply(record)
-        elif record.until > time.time() and record.until >= self._claims.get(record.session, record).until:
+            return
+        self._shown.update(record.items)
+        if record.until > time.time() and record.until >= self._claims.get(record.session, record).until:
             self._claims[record.session] = record
 
     def claimed(self, but_by: str) -> set[str]:
@@ -67,5 +71,19 @@ class Queue:
         earlier = self._claims.get(session)
         if not items and not (earlier and earlier.items):
             return None
-        self._claims[session] = claim = Claim(session, items, time.time() + CLAIM_SECONDS)
+        self._apply(claim := Claim(session, items, time.time() + CLAIM_SECONDS))
         return claim
+
+    def under_audit(self, text: str) -> bool:
+        """Whether a text is an open audit that some page has shown, give or take some words.
+
+        The model has no say in this, so the answer tells nothing of its choice.
+        """
+        words = _words(text)
+        items = filter(None, map(self.index.item, self._shown - self._ledger.standing.keys()))
+        audits = (_words(item.text) for item in items if item.audited is not None)
+        return any(words <= audit or audit <= words for audit in audits)
+
+
+def _words(text: str) -> set[str]:
+    return set(re.findall(r"\w+", plain := folded(text))) or {plain}

@@ -31,7 +31,11 @@ def ledger_topic(config: StreamConfig) -> Topic:
 
 def text_key(text: str) -> str:
     """The name of the item that holds a text. Case and spacing make no difference."""
-    return _digest(" ".join(normalize("NFKC", text).casefold().split()))
+    return _digest(folded(text))
+
+
+def folded(text: str) -> str:
+    return " ".join(normalize("NFKC", text).casefold().split())
 
 
 def audit_key(id: str, text: str) -> str:
@@ -68,6 +72,23 @@ class Coded(Record):
     """The machine's code, where the description was drawn for the audit."""
     decisions: list[str | None]
     """The earlier decision that the coding loop has applied."""
+
+
+class Proposed(Record):
+    """A decision is about to be recorded. Its label and results no longer depend on the item staying open."""
+
+    item: str
+    decision: str
+    source: str
+    text: str
+
+
+class Taught(Record):
+    """A decision's label has been sent or, if not `held`, retracted for good."""
+
+    item: str
+    decision: str
+    held: bool
 
 
 class Covered(Record):
@@ -139,7 +160,8 @@ class Published(Record):
     changes: int
 
 
-QueueRecord: TypeAlias = Coded | Covered | Uncovered | Forgotten | Claim
+Indexed: TypeAlias = Coded | Proposed | Taught | Covered | Uncovered | Forgotten
+QueueRecord: TypeAlias = Indexed | Claim
 LedgerRecord: TypeAlias = Decision | Undo | Published
 R = TypeVar("R")
 

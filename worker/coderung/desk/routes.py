@@ -140,7 +140,9 @@ class Routes:
 
     async def _explain(self, request: web.Request) -> web.Response:
         text = (await body(request, Trial)).text
-        office, coder = self._model()
+        office, coder, queue = await self._desk()
+        if queue.under_audit(text):
+            raise Refusal(409, "a text like this is open as a blind audit. Decide it at the desk first.")
         key = text_key(text)
         settled = office.ledger.standing.get(key) or office.ledger.blind.get(key)
         return reply(views.explanation_view(coder, text, settled))
