@@ -170,6 +170,13 @@ def test_an_unknown_kind_of_output_is_wrong_usage():
     assert ".xlsx" in run("code answers.csv --model m -o out.xls", 2).stderr
 
 
+def test_a_pipe_gets_utf_8_whatever_the_code_page(folder):
+    write_csv(folder / "a.csv", [("code", "title"), ("A", "農業")])
+    line = [sys.executable, "-m", "coderung", "scheme", "a.csv"]
+    done = subprocess.run(line, capture_output=True, env=os.environ | {"PYTHONIOENCODING": "cp1252"})
+    assert done.stdout.decode() == "A  農業\n"
+
+
 def test_progress_shows_on_a_terminal():
     screen, terminal = pty.openpty()
     line = [sys.executable, "-m", "coderung", "code", "answers.csv", "--model", "m", "-o", "out.csv"]

@@ -1,6 +1,7 @@
 """The command line. The command `foo-bar` is `command` in `cli/foo_bar.py`, imported only when asked for."""
 
 import importlib
+import io
 import logging
 import os
 import sys
@@ -63,6 +64,9 @@ class StandardError(logging.Handler):
 @click.version_option(package_name="coderung", prog_name="coderung")
 def main() -> None:
     """Give short survey answers a code from a hierarchical classification."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Windows gives a pipe its old code page, which cannot hold most titles and texts.
+        sys.stdout.reconfigure(encoding=None if sys.stdout.isatty() else "utf-8", errors="backslashreplace")
     log = logging.getLogger("coderung")
     log.setLevel(logging.INFO)
     log.handlers = [StandardError()]

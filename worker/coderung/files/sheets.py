@@ -98,7 +98,7 @@ def _codec(encoding: str | None, flag: str) -> str:
     try:
         name = codecs.lookup(encoding or "utf-8").name
         "".encode(name)  # hex and the like are codecs too
-    except LookupError:
+    except (LookupError, UnicodeError):
         raise InputError(
             f'{flag}encoding: "{encoding}" is not an encoding. Try cp1252, cp932 or utf-16.'
         ) from None
