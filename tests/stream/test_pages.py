@@ -150,16 +150,6 @@ def laid(messages, ledger=None, first=0):
     return ledger
 
 
-def test_undo_takes_back_all_since_the_last_keep():
-    for seed in range(50):
-        messages = some_messages(random.Random(seed))
-        ledger = laid(messages[:15])
-        ledger.keep()
-        laid(messages[:14:-1], ledger, 15).undo()
-        assert ledger.pages == laid(messages[:15]).pages
-        assert laid(messages[15:], ledger, 15).pages == laid(messages).pages
-
-
 def test_a_correction_that_was_half_written_when_its_topic_went_leaves_the_newer_label():
     old, new = Label("1", "x" * 40, "a"), Label("1", "x" * 40, "b")
     before, after = laid([[("1", old)]]), laid([[("1", old)], [("1", new)]])

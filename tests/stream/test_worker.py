@@ -5,6 +5,7 @@ import csv
 import json
 import signal
 import stat
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -14,7 +15,7 @@ from coderung.errors import PluginError
 from coderung.files import model_file
 from coderung.model.labels import Label
 from coderung.model.setup import Setup
-from coderung.stream import packed
+from coderung.stream import packed, records
 from coderung.stream.app import learning_group
 from coderung.stream.dead_letters import DeadLetter
 from coderung.stream.local import free_port
@@ -137,6 +138,27 @@ def test_descriptions_wait_until_a_first_load_is_finished_and_fitted(workers):
     whole = change(workers, labels[30:])
     [result] = wait_for(workers.config, workers.topics.results.name, 1)
     assert (json.loads(result.value)["model"], len(whole)) == (whole.fingerprint, 60)
+
+
+def test_a_learn_during_anothers_first_load_returns_with_the_fit_of_both(workers):
+    workers.start().wait_started()
+    labels, config, table = some_labels(90), workers.config, workers.topics.table.name
+    produce(config, workers.topics.descriptions.name, [b'{"id": "early", "text": "milk"}'])
+    with ThreadPoolExecutor(1) as thread:
+        send(workers, [packed.encode(packed.Pack("first", labels[:30]))])
+        second = thread.submit(change, workers, labels[30:60])
+        holding(workers, labels[:60])
+        # Each tick is a turn in which the learner might have begun a fit.
+        for _ in range(2):
+            send(workers, [packed.encode(packed.Pack("first", []))])
+            ticks = sum(record.key == records.TICK[0] for record in read(config, table))
+            eventually(lambda n=ticks: sum(r.key == records.TICK[0] for r in read(config, table)) > n)
+        assert not second.done()
+        send(workers, map(packed.encode, [packed.Pack("first", labels[60:]), packed.Finish("first")]))
+        whole = second.result()
+    assert whole.setup.fit == counted(whole.setup, labels).fitting()().fit
+    [result] = wait_for(config, workers.topics.results.name, 1)
+    assert json.loads(result.value)["model"] == whole.fingerprint
 
 
 def test_a_bad_label_alone_goes_to_the_dead_letters_with_its_bytes(workers):

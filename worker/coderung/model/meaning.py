@@ -6,6 +6,7 @@ order of learning, and forgetting leaves no trace.
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from copy import copy
 from typing import NamedTuple, Protocol, Self, TypeAlias
 
@@ -18,6 +19,7 @@ from coderung.model.counts import CountRows, Counts
 from coderung.model.network import TILE
 from coderung.model.parts import Parts
 from coderung.model.scheme import Scheme
+from coderung.model.settings import NO_EMBEDDER, Settings
 
 INPUTS = 8
 NOMINATED = 4
@@ -34,6 +36,10 @@ class VectorStore(Protocol):
 
 
 OpenStore: TypeAlias = Callable[[Mapping[str, object]], VectorStore]
+
+
+def uses_embedder(settings: Settings) -> bool:
+    return settings.embedder != NO_EMBEDDER and settings.scorer == "learnt"
 
 
 class _Examples(NamedTuple):
@@ -71,6 +77,15 @@ class Meaning:
         self._pending: Counter[tuple[str, str, bool]] = Counter()
         self._sums: dict[str, Array] = {}
         self._laid: tuple[Scheme, Array] | None = None
+
+    @classmethod
+    def of(cls, settings: Settings, parts: Parts, store: OpenStore | None) -> Self | None:
+        """One with no examples yet, or None if these settings use no embedder."""
+        if not uses_embedder(settings):
+            return None
+        return cls(
+            parts, store({"embedder": settings.embedder, **settings.of("embedder")}) if store else None
+        )
 
     def change(self, examples: Iterable[tuple[str, str]], by: int, titles: bool = False) -> None:
         """Add or remove (text, code) pairs."""
@@ -116,11 +131,18 @@ class Meaning:
                 )
                 absent = [text for text in absent if text not in rows]
             if absent:
-                vectors = np.asarray(self._parts.call("embedder", len(absent), absent), np.float32)
+                vectors = self._vectors(absent)
                 rows.update(zip(absent, _whole(vectors), strict=True))
                 if store is not None:
                     store.put(absent, vectors)
         return [rows[text] for text in texts]
+
+    def _vectors(self, texts: Sequence[str]) -> Array:
+        given = self._parts.call("embedder", len(texts), texts)
+        with suppress(ValueError, TypeError):
+            if (vectors := np.asarray(given, np.float32)).ndim == 2:
+                return vectors
+        raise self._parts.fault("embedder", "must give one vector for each text, all of one length.")
 
     def compare(self, texts: Sequence[str], batch: Batch, counts: Counts) -> Comparison:
         """Each text against every class, as that would be without the labels that are left out."""

@@ -7,11 +7,11 @@ from itertools import chain
 from aiokafka import ConsumerRecord
 from msgspec import UNSET, Raw
 
-from coderung.errors import PluginError
 from coderung.model.coder import Coder
 from coderung.model.results import Results
 from coderung.stream.dead_letters import DeadLetter
 from coderung.stream.messages import BadMessageError, Codec
+from coderung.stream.trial import apart
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class Coded:
             texts.append(text)
             metas.append(meta)
 
-        pieces, failed = _code_apart(coder, texts)
+        pieces, failed = apart(coder.code, texts)
         for index in sorted(failed, reverse=True):
             dead.append(DeadLetter.of(good[index], BadMessageError("plugin_failed", failed[index])))
             del good[index], ids[index], texts[index], metas[index]
@@ -76,15 +76,3 @@ class Coded:
                 Batch(partition, *columns, self.timestamps[share], self.results[share], letters)
             )
             self.values.append(values[share])
-
-
-def _code_apart(coder: Coder, texts: list[str], first: int = 0) -> tuple[list[Results], dict[int, str]]:
-    """The results, in pieces, and by its index the error of each text for which a plugin raises."""
-    try:
-        return [coder.code(texts)], {}
-    except PluginError as error:
-        if len(texts) <= 1:
-            return [], dict.fromkeys(range(first, first + len(texts)), str(error))
-    half = len(texts) // 2
-    left, right = _code_apart(coder, texts[:half], first), _code_apart(coder, texts[half:], first + half)
-    return left[0] + right[0], left[1] | right[1]

@@ -22,6 +22,7 @@ from coderung.stream.batch import Batch, Coded, Sink
 from coderung.stream.config import StreamConfig
 from coderung.stream.connection import UnreachableError, open_consumer
 from coderung.stream.dead_letters import bury
+from coderung.stream.embedding import EMBEDDED_AT_ONCE, embeds
 from coderung.stream.messages import Codec
 from coderung.stream.metrics import Metrics
 from coderung.stream.publisher import Publisher, open_publisher
@@ -127,10 +128,12 @@ class CodingLoop:
             consumer.subscribe([self._topics.descriptions.name], listener=offsets)
             last_ready = time.monotonic()
             while not self._stopping.is_set() and time.monotonic() - last_ready < LEAVE_SECONDS:
-                if self._ready() is None:
+                if (coder := self._ready()) is None:
                     await asyncio.sleep(POLL_SECONDS / 4)
                     continue
-                fetched = await self._fetch(consumer, offsets)
+                fetched = await self._fetch(
+                    consumer, offsets, EMBEDDED_AT_ONCE if embeds(coder) else self._most
+                )
                 last_ready = time.monotonic()
                 if (coder := self._ready()) is None:
                     for partition, records in fetched.items():
@@ -146,10 +149,10 @@ class CodingLoop:
             await offsets.commit()
 
     async def _fetch(
-        self, consumer: AIOKafkaConsumer, offsets: "_Offsets"
+        self, consumer: AIOKafkaConsumer, offsets: "_Offsets", most: int
     ) -> dict[TopicPartition, list[ConsumerRecord]]:
         try:
-            return dict(await consumer.getmany(timeout_ms=POLL_SECONDS * 1000, max_records=self._most))
+            return dict(await consumer.getmany(timeout_ms=POLL_SECONDS * 1000, max_records=most))
         except NoOffsetForPartitionError as error:
             partition, wanted = error.args[0], 0
         except OffsetOutOfRangeError as error:

@@ -4,22 +4,23 @@ import asyncio
 import logging
 import time
 from collections.abc import Callable
-from itertools import islice
 
 from coderung.model.coder import Coder
 from coderung.model.labels import Label
 from coderung.model.scheme import Scheme
 from coderung.model.setup import Setup
+from coderung.stream.embedding import embeds
 from coderung.stream.mirror import Mirror, coder_for
 from coderung.stream.packed import Choose
 from coderung.stream.records import Chosen, Head, within_limit
+from coderung.stream.trial import Trial
 
 log = logging.getLogger(__name__)
 
 # Plain labels do not say which is the last, so the first fit waits for a pause, though not for ever.
 PAUSE_SECONDS = 1
 FIRST_FIT_SECONDS = 30
-# A command's load that has been silent for this long was interrupted, and no longer holds back a refit.
+# A command's load that has been silent for this long was interrupted, and no longer holds back a fit.
 LOAD_SECONDS = 10
 RETRY_SECONDS = 60
 
@@ -32,9 +33,16 @@ class Refits:
         self._running: asyncio.Task[Chosen] | None = None
         self._changed = self._started = time.monotonic()
         self._unfitted_since: float | None = None
+        self._loads: dict[str, float] = {}  # when each unfinished command last sent labels
 
     def labels_changed(self) -> None:
         self._changed = time.monotonic()
+
+    def loading(self, request: str) -> None:
+        self._loads[request] = time.monotonic()
+
+    def loaded(self, request: str) -> None:
+        self._loads.pop(request, None)
 
     def abandon(self) -> None:
         if self._running is not None:
@@ -70,12 +78,14 @@ class Refits:
         ):
             return False  # The mirror has yet to read what this learner wrote.
         if head.asked > in_effect.fitted:
-            return True
+            # The first fit opens the stream, so it also waits for other commands' loads.
+            self._loads = {request: at for request, at in self._loads.items() if now < at + LOAD_SECONDS}
+            return in_effect.fitted > applied.empty or not self._loads
         if applied.changed <= in_effect.fitted or (head.fit_problem and now < self._started + RETRY_SECONDS):
             return False
         if in_effect.fitted > applied.empty:
             return coder.due and not (head.loading and now < self._changed + LOAD_SECONDS)
-        # The first fit opens the stream, so it must not be of half a load.
+        # Nor may one that nobody asked for be of half a load.
         if head.loading:
             return False
         self._unfitted_since = self._unfitted_since or now
@@ -95,15 +105,18 @@ async def choosing(coder: Coder, choice: Choose) -> tuple[bytes, Coder]:
         job = coder.fitting(scheme, coder.setup.settings.changed(choice.settings))
     else:
         job = coder.fitting(settings=coder.setup.settings.changed(choice.settings), force=False)
-    return await asyncio.to_thread(_checked, job, coder.signature, coder.labels())
+    return await asyncio.to_thread(_checked, job, coder, coder.labels())
 
 
-def _checked(job: Callable[[], Setup], signature: str, labels: list[Label]) -> tuple[bytes, Coder]:
+def _checked(job: Callable[[], Setup], coder: Coder, labels: list[Label]) -> tuple[bytes, Coder]:
     setup = job()
     counter, data = coder_for(setup), within_limit(setup.to_bytes())
-    if counter.signature != signature:
-        # A tokenizer that fails on one stored text would stop every worker.
-        remaining = iter(labels)
-        while some := list(islice(remaining, 1000)):
-            counter.count(some)
+    if not coder.keeps_counts(setup):
+        # The job has not tried the labels and titles if it took a fit that was at hand.
+        trial = Trial(setup.settings)
+        trial.probe()
+        for start in range(0, len(labels), 1000):
+            trial.run([label.text for label in labels[start : start + 1000]])
+        if embeds(counter):
+            counter.warm()
     return data, counter

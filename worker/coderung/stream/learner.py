@@ -5,22 +5,24 @@ import logging
 import time
 from collections import Counter
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from aiokafka.errors import KafkaError
 from faust.types import Message
 from msgspec.structs import asdict, replace
 
 from coderung.errors import BrokerError, CoderungError, FormatError, PluginError
-from coderung.model.coder import Coder
 from coderung.model.labels import Label
+from coderung.model.results import Results
 from coderung.model.setup import Setup
 from coderung.stream import records
 from coderung.stream.app import App
 from coderung.stream.config import StreamConfig
 from coderung.stream.connection import describe
 from coderung.stream.dead_letters import DeadLetter, bury
+from coderung.stream.embedding import EMBEDDED_AT_ONCE, embeds
 from coderung.stream.fitting import Refits, choosing
 from coderung.stream.inbox import Extent, Gate, Inbox, read
 from coderung.stream.messages import BadMessageError, Codec
@@ -31,6 +33,7 @@ from coderung.stream.pages import NEVER, Ledger, Page, Position
 from coderung.stream.publisher import Publisher
 from coderung.stream.records import Chosen, Head, Receipt
 from coderung.stream.table import TableReader, passing
+from coderung.stream.trial import Trial
 from coderung.stream.upkeep import Upkeep
 
 log = logging.getLogger(__name__)
@@ -41,6 +44,7 @@ WRITE_SECONDS = 0.05
 IDLE_SECONDS = 0.25
 RECEIPTS = 8
 
+T = TypeVar("T")
 OnRetractions = Callable[[list[str], int], Awaitable[None]]
 
 
@@ -114,6 +118,7 @@ class Term:
         self._founding = chosen is None
         self._chosen = chosen or Chosen(Setup.initial().to_bytes())
         self._counter = coder_for(Setup.from_bytes(self._chosen.setup))
+        self._trial = Trial(self._counter.setup.settings)
         self._refits = refits
         self._upkeep = Upkeep(self._app, self._mirror)
         self._entries: list[_Entry] = []
@@ -181,10 +186,12 @@ class Term:
         elif isinstance(content, Finish):
             await self._write(message.offset)
             self._head = replace(self._head, loading=False, asked=self._head.changed, fit_problem=None)
+            self._refits.loaded(content.request)
             self._answer(content.request)
             await self._advance(self._position(message.offset + 1))
         elif isinstance(content, Pack):
             self._head = replace(self._head, loading=True)
+            self._refits.loading(content.request)
             self._entries += (_Entry(message, *each, content.request) for each in enumerate(content.entries))
         elif content is not None:
             self._entries.append(_Entry(message, 0, content, None))
@@ -202,14 +209,12 @@ class Term:
         # 1. Lay the labels into pages, and count those.
         entries, self._entries = self._entries, []
         entries = await self._without(entries, self._gate.judge(self._counter.setup.scheme))
-        try:
-            outcomes, pages = await self._lay(entries), await self._count()
-        except PluginError:
-            self._ledger.undo()
-            entries = await self._without(entries, lambda label: _uncountable(label, self._counter))
-            outcomes, pages = await self._lay(entries), await self._count()
+        faults = await self._faults([entry.change for entry in entries])
+        if faults:
+            entries = await self._without(entries, lambda label: faults.get(label.text))
+        outcomes, pages = await self._lay(entries), await self._count()
         live = [e.change for e in entries if e.request is None and isinstance(e.change, Label)]
-        report_scores = self._score(live)
+        scored = await self._meanwhile(self._score(live))
 
         # 2. Have Kafka confirm all that follows from these messages.
         letters, self._letters = self._letters, []
@@ -223,11 +228,29 @@ class Term:
             self._refits.labels_changed()
         await self._advance(position)
 
-        report_scores()
+        for results, codes in scored:
+            metrics.scored(results, codes)
         for outcome, count in (outcomes + Counter(refused=len(letters))).items():
             metrics.labels(outcome, count)
         for letter in letters:
             metrics.dead_letters(letter.reason)
+
+    async def _faults(self, changes: list[Label | str]) -> dict[str, BadMessageError]:
+        if embeds(self._counter):
+            faults = await self._meanwhile(asyncio.to_thread(self._trial.faults, changes))
+        else:
+            faults = self._trial.faults(changes)
+        return {text: BadMessageError("plugin_failed", error) for text, error in faults.items()}
+
+    async def _meanwhile(self, work: Awaitable[T]) -> T:
+        """Wait for long work, and go on showing that the learner is not stuck."""
+        job = asyncio.ensure_future(work)
+        try:
+            while not (await asyncio.wait([job], timeout=IDLE_SECONDS))[0]:
+                await self._upkeep.run(self._counter, self._head)
+            return job.result()
+        finally:
+            job.cancel()
 
     async def _without(
         self, entries: list[_Entry], judge: Callable[[Label], BadMessageError | None]
@@ -270,16 +293,19 @@ class Term:
         self._ledger.keep()
         return pages
 
-    def _score(self, labels: list[Label]) -> Callable[[], None]:
+    async def _score(self, labels: list[Label]) -> list[tuple[Results, list[str]]]:
         """Code labels while the model has not learnt them. They are reported once it has."""
-        coder = self._mirror.coder
-        if labels and coder is not None and not self._mirror.waiting_for:
-            try:
-                results = coder.code([label.text for label in labels])
-            except PluginError:
-                return lambda: None
-            return lambda: self._learner.metrics.scored(results, [label.code for label in labels])
-        return lambda: None
+        coder, scored = self._mirror.coder, []
+        if coder is not None and not self._mirror.waiting_for:
+            step = EMBEDDED_AT_ONCE if embeds(coder) else WRITE_LABELS
+            for start in range(0, len(labels), step):
+                some = labels[start : start + step]
+                with suppress(PluginError):
+                    scored.append(
+                        (coder.code([label.text for label in some]), [label.code for label in some])
+                    )
+                await asyncio.sleep(0)
+        return scored
 
     async def _announce_retractions(self, entries: list[_Entry]) -> None:
         if listener := self._learner.on_retractions:
@@ -311,18 +337,14 @@ class Term:
             if mirror.coder is None or not mirror.whole or mirror.head.position != self._head.position:
                 raise StartOver
             self._refits.abandon()
-            job = asyncio.create_task(choosing(mirror.coder, choice))
             try:
-                while not (await asyncio.wait([job], timeout=IDLE_SECONDS))[0]:
-                    await self._upkeep.run(self._counter, self._head)
-                setup, self._counter = job.result()
+                setup, self._counter = await self._meanwhile(choosing(mirror.coder, choice))
             except CoderungError as error:
                 log.warning("A change of scheme or settings was refused: %s", error)
                 self._answer(choice.request, (type(error).__name__, str(error)))
                 await self._advance(position)
                 return
-            finally:
-                job.cancel()
+            self._trial = Trial(self._counter.setup.settings)
             self._chosen = Chosen(setup, position, position if choice.setup else mirror.coder_chosen.fitted)
             await self._app.write([records.encode(self._chosen)])
         self._head = replace(self._head, fit_problem=None)
@@ -340,11 +362,3 @@ class Term:
         if fitted is not None:
             self._chosen, self._head = fitted, replace(self._head, fit_problem=None)
             await self._app.write([records.encode(fitted)])
-
-
-def _uncountable(label: Label, counter: Coder) -> BadMessageError | None:
-    try:
-        counter.count([label])
-    except PluginError as error:
-        return BadMessageError("plugin_failed", str(error))
-    return None

@@ -87,13 +87,14 @@ class LiveModel:
 
         async def send() -> None:
             await self._await_learner()
+            load = _request()
             if settings and chosen != coder.setup.settings:
                 await self._ask(Choose(_request(), settings=dict(settings)))
             if scheme is not None:
-                await self._send(packed.packs(_request(), in_the_way))
+                await self._send(packed.packs(load, in_the_way))
                 await self._ask(Choose(_request(), scheme=records.within_limit(scheme.to_bytes())))
             if labels or retractions or scheme or not settings:
-                await self._load([*retractions, *labels])
+                await self._load(load, [*retractions, *labels])
 
         self._runner.run(send())
         return self.coder()
@@ -114,7 +115,7 @@ class LiveModel:
                 await self._ask(Choose(_request(), setup=setup))
             # The second time, it stands as the fit of these labels.
             await self._load(
-                [label for label in labels if label not in held], Choose(_request(), setup=setup)
+                _request(), [label for label in labels if label not in held], Choose(_request(), setup=setup)
             )
 
         self._runner.run(send())
@@ -162,8 +163,7 @@ class LiveModel:
             offset = self._table.offset
             await self._until(lambda: self._table.offset > offset, "Nothing was sent.")
 
-    async def _load(self, entries: Sequence[Label | str], *then: Choose) -> None:
-        request = _request()
+    async def _load(self, request: str, entries: Sequence[Label | str], *then: Choose) -> None:
         await self._send(packed.packs(request, entries))
         for choice in then:
             await self._ask(choice)

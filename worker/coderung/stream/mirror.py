@@ -2,16 +2,18 @@
 
 import asyncio
 from collections.abc import Mapping, MutableMapping
+from contextlib import suppress
 from typing import NamedTuple
 
-from coderung.errors import FormatError
-from coderung.files.vectors import VectorCache
+from coderung.errors import FormatError, PluginError
 from coderung.model.coder import Coder
 from coderung.model.labels import Label
 from coderung.model.setup import Setup
 from coderung.model.tally import Tally
+from coderung.stream.embedding import PLAIN_TEXT, KeepingCache, embeds, erase
 from coderung.stream.pages import NEVER, Key, Page, Position, Versions
 from coderung.stream.records import Chosen, Counted, Head, Record
+from coderung.stream.trial import Trial
 
 
 class _Pending(NamedTuple):
@@ -21,7 +23,7 @@ class _Pending(NamedTuple):
 
 def coder_for(setup: Setup) -> Coder:
     """An empty coder for the table's setup. Raises if this process lacks a part or counts differently."""
-    coder = Coder(setup, VectorCache)
+    coder = Coder(setup, KeepingCache)
     if coder.signature != setup.signature:
         raise FormatError(
             f"the live model was counted with the tokenizer {setup.signature}, and this process has "
@@ -31,9 +33,13 @@ def coder_for(setup: Setup) -> Coder:
 
 
 class Mirror:
-    """Records go in as they come. The coder moves only from one whole write of the learner's to the next."""
+    """Records go in as they come. The coder moves only from one whole write of the learner's to the next.
 
-    def __init__(self, pages: MutableMapping[Position, Page] | None = None) -> None:
+    A worker's is `warm`: it does in a thread what the next batch of descriptions would otherwise wait for.
+    """
+
+    def __init__(self, pages: MutableMapping[Position, Page] | None = None, *, warm: bool = False) -> None:
+        self._warm = warm
         # The newest of each record.
         self.pages = {} if pages is None else pages
         self.signatures: dict[Position, str] = {}
@@ -108,11 +114,11 @@ class Mirror:
             return False
         changed = bool(self._pending) or self.chosen.setup != self.coder_chosen.setup
         if self.coder is not None and self.chosen.setup == self.coder_chosen.setup:
-            self._apply(self.coder)
+            await self._apply(self.coder)
         else:
             setup = await asyncio.to_thread(Setup.from_bytes, self.chosen.setup)
             if self.coder is not None and self.coder.keeps_counts(setup):
-                self._apply(self.coder)
+                await self._apply(self.coder)
                 self.coder.adopt(setup)
             else:
                 # The old coder serves until the new one is whole.
@@ -124,10 +130,16 @@ class Mirror:
         coder = coder_for(setup)
         for name, page in self.pages.items():
             self._add_page(coder, page, self._pending.pop(name, None))
-        coder.warm()
+        if self._warm:
+            Trial(setup.settings).probe()
+            coder.warm()
         return coder
 
-    def _apply(self, coder: Coder) -> None:
+    async def _apply(self, coder: Coder) -> None:
+        """The coder goes on serving through the one wait, and then changes at once."""
+        if embedding := self._warm and embeds(coder) and bool(self._pending):
+            await asyncio.to_thread(lambda: Trial(coder.setup.settings).run(list(self._new_texts())))
+        gone: set[str] = set()
         for name, pending in self._pending.items():
             page = self.pages[name]
             if not pending.held:
@@ -135,8 +147,22 @@ class Mirror:
             else:
                 # Counting the few labels that differ saves keeping every page's counts beside their sum.
                 old, new = set(pending.held), set(page.labels)
-                coder.update(list(new - old), list(old - new))
+                coder.update(list(new - old), removed := list(old - new))
+                gone.update(label.text for label in removed)
+        if gone:
+            erase(list(gone - self._new_texts()))
         self._pending.clear()
+        if embedding:
+            # Takes in the vectors now, lest those of a whole load be left to one batch.
+            with suppress(PluginError):
+                coder.code([PLAIN_TEXT])
+
+    def _new_texts(self) -> set[str]:
+        return {
+            label.text
+            for name, pending in self._pending.items()
+            for label in set(self.pages[name].labels).difference(pending.held)
+        }
 
     def _add_page(self, coder: Coder, page: Page, pending: _Pending | None) -> None:
         if pending is not None and self.signatures[page.name] == coder.signature:

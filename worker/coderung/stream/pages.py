@@ -43,7 +43,7 @@ class Ledger:
         self.pages: dict[Position, Page] = {}
         self._names: list[Position] = []
         self._homes: dict[str, tuple[Position, ...]] = {}
-        self._before: dict[Position, Page | None] = {}
+        self._changed: dict[Position, None] = {}
         for page in pages:
             self._add(page)
 
@@ -68,20 +68,11 @@ class Ledger:
                 self._remove(name, id, position)
 
     def changed(self) -> list[Page]:
-        """The pages changed since `keep` or `undo`."""
-        return [self.pages[name] for name in self._before]
+        """The pages changed since `keep`."""
+        return [self.pages[name] for name in self._changed]
 
     def keep(self) -> None:
-        self._before.clear()
-
-    def undo(self) -> None:
-        for name, before in self._before.items():
-            self._names.remove(name)
-            for label in self.pages.pop(name).labels:
-                self._leave(name, label.id)
-            if before is not None:
-                self._add(before)
-        self._before.clear()
+        self._changed.clear()
 
     def _open_page(self, position: Position) -> Position | None:
         """The page that takes the label at `position`, or None if it has had it."""
@@ -96,7 +87,7 @@ class Ledger:
 
     def _append(self, name: Position, label: Label, position: Position) -> None:
         page = self.pages.get(name)
-        self._before.setdefault(name, page)
+        self._changed[name] = None
         if page is None:
             page = Page(name, position, position, 0, ())
             insort(self._names, name)
@@ -106,7 +97,7 @@ class Ledger:
 
     def _remove(self, name: Position, id: str, position: Position) -> Label:
         page = self.pages[name]
-        self._before.setdefault(name, page)
+        self._changed[name] = None
         at = [label.id for label in page.labels].index(id)
         self.pages[name] = Page(
             name, position, page.last, page.filled, page.labels[:at] + page.labels[at + 1 :]

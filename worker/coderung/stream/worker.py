@@ -115,7 +115,7 @@ class Worker:
         config, metrics = self._config, self._metrics
         app = App(config)
         async with (
-            open_table(config, Mirror(app.table.data)) as table,
+            open_table(config, Mirror(app.table.data, warm=True)) as table,
             open_publisher(config, patient=True) as publisher,
         ):
             self._table = table
