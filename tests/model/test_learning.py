@@ -76,6 +76,15 @@ def test_changing_scheme_and_scorer_gives_the_model_that_began_with_them(labels,
     assert same(coder, due)
 
 
+@quick
+@given(strategies.lists(pairs, max_size=5), pairs)
+def test_the_sum_of_some_labels_counts_is_the_counts_of_them_all(parts, gone):
+    count = coder_of([]).count
+    tallies = [count(labelled(part)) for part in (*parts, gone)]
+    kept = labelled([pair for part in parts for pair in part])
+    assert Tally.sum([*tallies, -tallies[-1]]) == count(kept)
+
+
 def test_rows_stay_exact_through_growth_and_churn():
     chance, held = random.Random(1), []
     coder = coder_of([])
@@ -157,5 +166,5 @@ def test_the_longest_texts_are_learnt_and_longer_ones_refused(unit):
     text = (unit * limits.MAX_TEXT_CHARS)[: limits.MAX_TEXT_CHARS]
     coder = coder_of(labelled([(text, "1"), ("milk", "2")]), TREE, fit=True)
     assert coder.code([text])[0].candidates[0].code == "1"
-    with pytest.raises(InputError, match="text 2 has 5,001 characters"):
+    with pytest.raises(InputError, match="position 1: the text has 5,001 characters"):
         coder.code(["milk", text + "x"])

@@ -58,9 +58,14 @@ def grown(array: Array, size: int) -> Array:
     """The array itself if it holds `size` items, or else a longer copy."""
     if size <= len(array):
         return array
-    longer = np.zeros((max(size, len(array) * 3 // 2), *array.shape[1:]), array.dtype)
-    longer[: len(array)] = array
+    longer = np.zeros(max(size, len(array) * 3 // 2), array.dtype)
+    put(longer, 0, array)
     return longer
+
+
+def put(array: Array, start: int, items: Array) -> None:
+    """Copy records into an array as bytes. NumPy would copy them field by field, ten times as slowly."""
+    array[start : start + len(items)].view(np.uint8)[:] = items.view(np.uint8)
 
 
 class _CompilationNotice(event.Listener):

@@ -4,7 +4,6 @@ import dataclasses
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from itertools import chain
 from typing import Any
 
 import msgspec
@@ -95,7 +94,7 @@ class Coder:
         if tally is None:
             tally = self.count(added) - self.count(removed) if removed else self.count(added)
         change = Counter([label.code for label in added])
-        if new := {code for code in chain(change, tally.codes) if code not in self.scheme}:
+        if new := {*change, *tally.codes}.difference(self.scheme.index):
             if self.setup.scheme is not None:
                 raise InputError(f'code "{min(new)}" is not in the scheme.')
             self._renumber(_flat([*self.scheme.codes, *new]))
@@ -267,5 +266,6 @@ def _check_lengths(texts: Sequence[str]) -> None:
     if max(map(len, texts), default=0) > limits.MAX_TEXT_CHARS:
         at = next(at for at, text in enumerate(texts) if len(text) > limits.MAX_TEXT_CHARS)
         raise InputError(
-            f"text {at + 1:,} has {len(texts[at]):,} characters; the limit is {limits.MAX_TEXT_CHARS:,}."
+            f"position {at}: the text has {len(texts[at]):,} characters; "
+            f"the limit is {limits.MAX_TEXT_CHARS:,}."
         )

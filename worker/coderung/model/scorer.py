@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from coderung.model import evidence, features, meaning, network, paper, pooling
-from coderung.model.arrays import Array, compiled, grown, offsets
+from coderung.model.arrays import Array, compiled, grown, offsets, put
 from coderung.model.batch import SCORED, Batch, ScoredRows
 from coderung.model.counts import CountRows, Counts
 from coderung.model.fit import Fit, Weights
@@ -139,7 +139,7 @@ class Scorer:
         kept = self.kept(self.counts.gather(held["start"].copy()))
         cells, rows = pooling.scored_rows(kept, features.kinds(held["key"]), self.weights.pooling)
         self._cells = grown(self._cells, self._used + len(cells))
-        self._cells[self._used : self._used + len(cells)].view(np.uint8)[:] = cells.view(np.uint8)
+        put(self._cells, self._used, cells)
         self.counts.slots["scored"][slots] = rows + self._used
         self._used += len(cells)
 

@@ -1,6 +1,7 @@
 """Summed feature counts of some labels, packed for storage."""
 
 from collections.abc import Sequence
+from itertools import compress
 from typing import Self
 
 import msgspec
@@ -47,26 +48,33 @@ class Tally:
         """The same counts, naming only the codes that have a cell."""
         used = np.zeros(len(self.codes), bool)
         used[self.places()] = True
-        codes = [code for code, keep in zip(self.codes, used, strict=True) if keep]
-        return type(self)(codes, self._cells_under(codes), self.counts)
+        if used.all():
+            return self
+        codes = list(compress(self.codes, used))
+        return type(self)(codes, self._moved(np.cumsum(used) - 1), self.counts)
 
-    def _cells_under(self, codes: list[str]) -> Array:
-        if codes == self.codes:
-            return self.cells
+    def _moved(self, places: Array) -> Array:
+        """The cells, with each code at another place."""
+        cells: Array = self.cells & ~CODE_BITS | places.astype(np.uint64)[self.places()]
+        return cells
+
+    @classmethod
+    def sum(cls, tallies: Sequence[Self]) -> Self:
+        if len(tallies) < 2:
+            return tallies[0] if tallies else cls()
+        codes = sorted({code for each in tallies for code in each.codes})
         place = {code: at for at, code in enumerate(codes)}
-        moved = np.array([place.get(code, 0) for code in self.codes], np.uint64)
-        return self.cells & ~CODE_BITS | moved[self.places()]
+
+        def merged(some: Sequence[Self]) -> tuple[Array, Array]:
+            if half := len(some) // 2:
+                return _merge(*merged(some[:half]), *merged(some[half:]))
+            places = np.fromiter(map(place.__getitem__, some[0].codes), np.uint64)
+            return some[0]._moved(places), np.require(some[0].counts, None, ["A", "W"])
+
+        return cls(codes, *merged(tallies)).trimmed()
 
     def __add__(self, other: Self) -> Self:
-        codes = sorted({*self.codes, *other.codes})
-        mine, theirs = (
-            (
-                np.require(each._cells_under(codes), None, ["A", "W"]),
-                np.require(each.counts, None, ["A", "W"]),
-            )
-            for each in (self, other)
-        )
-        return type(self)(codes, *_merge(*mine, *theirs)).trimmed()
+        return self.sum([self, other])
 
     def __neg__(self) -> Self:
         return type(self)(self.codes, self.cells, -self.counts)
