@@ -57,6 +57,12 @@ def marked(ranked, scores, codes):
     return hits.mean(), within, hindsight, error
 
 
+def listed(results):
+    """Each result's candidate codes, and their probabilities."""
+    candidates = [result.candidates for result in results]
+    return ([[getattr(c, field) for c in row] for row in candidates] for field in ("code", "probability"))
+
+
 def timed(function, *arguments):
     started = time.perf_counter()
     return function(*arguments), time.perf_counter() - started
@@ -71,17 +77,25 @@ def of_coderung(dataset, preset=None, settings=None):
     model = Model(dataset.scheme, preset=preset, settings=settings)
     _, seconds = timed(model.learn, *dataset.train)
     results, coding = timed(model.code, dataset.test.texts)
-    candidates = [result.candidates for result in results]
-    ranked, scores = (
-        [[getattr(c, field) for c in row] for row in candidates] for field in ("code", "probability")
-    )
-    first, within, hindsight, error = marked(ranked, scores, dataset.test.codes)
+    first, within, hindsight, error = marked(*listed(results), dataset.test.codes)
     statuses = model.evaluate(*dataset.test).statuses
     coded, partial = (
         f"{status.share.percent} ({status.accuracy.percent})".replace("%", "")
         for status in (statuses["coded"], statuses["partial"])
     )
     return Figures(first, within, hindsight, seconds, len(results) / coding, error, coded, partial)
+
+
+def out_of_fold(dataset, folds):
+    """The first candidate's accuracy and calibration error on far more rows than a small test file has."""
+    results, codes = [], []
+    for train, held_out in dataset.folds(folds):
+        model = Model(dataset.scheme)
+        model.learn(*train)
+        results += model.code(held_out.texts)
+        codes += held_out.codes
+    first, _, _, error = marked(*listed(results), codes)
+    return f"{len(codes):,}", f"{100 * first:.1f}", f"{error:.3f}"
 
 
 def of_peer(dataset, name):
@@ -112,6 +126,7 @@ def main(argv=None):
     parser.add_argument(
         "--variant", action="append", default=[], metavar="KEY=VALUE,...", help="coderung with other settings"
     )
+    parser.add_argument("--folds", type=int, metavar="N", help="also cross-validate coderung on train.csv")
     options = parser.parse_args(argv)
     contenders = CONTENDERS if options.only is None else [name for name in options.only.split(",") if name]
     if unknown := set(contenders) - set(CONTENDERS):
@@ -123,6 +138,9 @@ def main(argv=None):
             found.append(compete(dataset, contenders, options.variant))
         title = f"{dataset.name}: {len(dataset.train.texts):,} labels, {len(dataset.test.texts):,} test rows"
         table(title, HEADERS, [[name, *figures.cells()] for name, figures in found[-1].items()])
+    if options.folds:
+        rows = [[dataset.name, *out_of_fold(dataset, options.folds)] for dataset in datasets]
+        table(f"{options.folds} folds of train.csv", ["set", "rows", "first", "calibration error"], rows)
     if len(datasets) > 1:
         rows = []
         for name in found[0]:

@@ -3,6 +3,7 @@
 import functools
 import random
 import tempfile
+import zlib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -49,6 +50,15 @@ class Dataset:
         leaves = [node for node in scheme.leaf.nonzero()[0] if scheme.titles[node]]
         titles, codes = [scheme.titles[n] for n in leaves], [scheme.codes[n] for n in leaves]
         return Rows(self.train.texts + titles, self.train.codes + codes)
+
+    def folds(self, count):
+        """Splits of the training rows that hold out each distinct text once."""
+        rows = list(zip(*self.train, strict=True))
+        for fold in range(count):
+            sides = [], []
+            for row in rows:
+                sides[zlib.crc32(row[0].casefold().encode()) % count == fold].append(row)
+            yield tuple(Rows(*map(list, zip(*side, strict=True))) for side in sides)
 
     def fresh_texts(self, count):
         """Test texts in random order. One that has come before gets a typing error, so that few repeat."""

@@ -36,6 +36,12 @@ def test_timed_texts_mostly_do_not_repeat(dataset):
     assert len(set(dataset.fresh_texts(5_000))) > 4_900
 
 
+def test_folds_hold_out_each_row_once_and_with_its_twins(dataset):
+    folds = list(dataset.folds(4))
+    assert sorted(text for _, held_out in folds for text in held_out.texts) == sorted(dataset.train.texts)
+    assert not any(set(train.texts) & set(held_out.texts) for train, held_out in folds)
+
+
 def test_every_contender_is_marked_as_evaluate_marks(dataset):
     model = accuracy.Model(dataset.scheme, preset="paper")
     model.learn(*dataset.train)
