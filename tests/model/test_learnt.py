@@ -26,7 +26,7 @@ def diary():
 @pytest.mark.parametrize(
     ("name", "peers", "least"),
     [
-        ("h2b_soc", 0.919, 0.88),
+        ("h2b_soc", 0.919, 0.9),
         ("naics2022_index", 0.726, 0.4),
         ("onet_soc", 0.452, 0),
         ("jsic_ja", 0.421, 0),
@@ -175,6 +175,15 @@ def test_fifty_labels_give_candidates_but_no_codes():
     assert coder.setup.fit.coded == 0
     right = results.candidates[:, 0] == [COICOP.index[label.code] for label in DIARY]
     assert results.probability[:, 0].mean() < right.mean() + 0.1
+
+
+def test_a_frequent_text_too_mixed_to_report_does_not_hold_back_rarer_ones():
+    given = {("milk", "a"): 1500, ("bread", "b"): 1500}
+    given |= {("food", "a"): 420, ("food", "b"): 180, ("snack", "a"): 25, ("snack", "b"): 15}
+    coder = coder_of(labelled([pair for pair, times in given.items() for _ in range(times)]), fit=True)
+    food, snack = coder.code(["food", "snack"])
+    assert food.candidates[0].probability > snack.candidates[0].probability
+    assert (food.code, snack.code) == (None, "a")
 
 
 def test_a_higher_target_codes_less_and_no_threshold_is_under_a_half():

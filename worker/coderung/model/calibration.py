@@ -8,7 +8,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from coderung.model.arrays import Array
-from coderung.model.fit import Fit, Thresholds
+from coderung.model.fit import FREQUENT, Fit, Thresholds
 from coderung.model.ranking import rank
 from coderung.model.scheme import Scheme
 from coderung.model.scorer import Scored
@@ -26,21 +26,29 @@ class Trials(NamedTuple):
     """0 where the node may not be reported, and 2 where a rule reports it."""
     leaf: Array
     right: Array
+    frequent: Array
+    """Whether the node is the leaf of a frequent text."""
 
     @classmethod
     def of(cls, verdicts: Sequence[tuple[Scored, Array]], scheme: Scheme) -> Self:
         """From a scorer's verdicts, each with the true nodes."""
         none = np.zeros((0, scheme.depth), bool)
-        parts = [(none, none, none)]
+        parts = [(none, none, none, none)]
         for scored, truth in verdicts:
             ranking = rank(scored.scores, scheme, 1)
             walk, probability = ranking.path, ranking.path_probability * scored.codable[:, None]
             probability[(walk == scored.settled[:, None]) & (walk >= 0)] = 2
-            parts.append((probability, scheme.is_leaf[walk], walk == scheme.ancestors[truth]))
+            leaf, right = scheme.is_leaf[walk], walk == scheme.ancestors[truth]
+            parts.append((probability, leaf, right, leaf & (scored.labels >= FREQUENT)[:, None]))
         return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
     def repeated(self, times: Array) -> Self:
         return type(self)(*(np.repeat(each, times, axis=0) for each in self))
+
+    def with_frequent_at(self, threshold: float) -> Self:
+        """The trials if a frequent text's leaf must reach this threshold too."""
+        barred = self.frequent & (self.probability < min(threshold, 2))
+        return self._replace(probability=np.where(barred, 0, self.probability))
 
     def coded(self, thresholds: Array) -> tuple[Array, Array]:
         """For each threshold, how many leaves are reported rightly, and how many in all."""
@@ -73,9 +81,12 @@ def calibrated(fit: Fit, unseen: Trials, seen: Trials, share: float, target: flo
     Seen and unseen texts each meet the target alone, so that it holds whatever their mix turns out to be.
     """
     for_unseen = unseen.thresholds(target, Thresholds())
+    # One frequent text can be too large a lump to report. The rarer ones below it then use the room left.
+    frequent = _lowest(seen.coded, target, for_unseen.leaf)
+    seen = seen.with_frequent_at(frequent)
     for_seen = seen.thresholds(target, for_unseen)
     coded, partial = (share * seen.shares(for_seen) + (1 - share) * unseen.shares(for_unseen)).tolist()
-    return replace(fit, unseen=for_unseen, seen=for_seen, coded=coded, partial=partial)
+    return replace(fit, unseen=for_unseen, seen=for_seen, frequent=frequent, coded=coded, partial=partial)
 
 
 def wilson(right: Array, total: Array, z: float) -> Array:

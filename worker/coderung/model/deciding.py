@@ -4,6 +4,7 @@ import numpy as np
 
 from coderung.model.arrays import Array, compiled
 from coderung.model.batch import Batch
+from coderung.model.fit import FREQUENT
 from coderung.model.parts import Paths
 from coderung.model.ranking import rank
 from coderung.model.results import CODED, PARTIAL, REVIEW, UNKNOWN, Results
@@ -18,7 +19,12 @@ def decide(scorer: Scorer, batch: Batch, scored: Scored, model: str) -> tuple[Re
     ranking = rank(scored.scores, scheme, scorer.settings.candidates)
     candidates, probability, reliability, walk, along = ranking
     asked = fit.unseen.inner, fit.unseen.leaf, fit.seen.inner, fit.seen.leaf
-    thresholds = _thresholds(walk, scheme.leaf, scored.seen, scored.codable, scored.settled, asked)
+    asked_of_frequent = fit.seen.inner, max(fit.seen.leaf, fit.frequent)
+    seen = scored.labels > 0
+    sort = seen.view(np.uint8) + (scored.labels >= FREQUENT)
+    thresholds = _thresholds(
+        walk, scheme.leaf, sort, scored.codable, scored.settled, asked + asked_of_frequent
+    )
     paths = Paths(walk, along, scheme.siblings[walk], thresholds, candidates[:, 0])
 
     node = np.asarray(scorer.parts.call("selector", len(walk), paths))
@@ -28,20 +34,20 @@ def decide(scorer: Scorer, batch: Batch, scored: Scored, model: str) -> tuple[Re
         if _NOT_OFFERED not in status:
             rounded = confidence.round(_DECIMALS), probability.round(_DECIMALS), reliability.round(_DECIMALS)
             words = _count_words(batch.words.starts, batch.word_counts)
-            return Results(scheme, model, status, node, candidates, *rounded, scored.seen, *words), paths
+            return Results(scheme, model, status, node, candidates, *rounded, seen, *words), paths
     raise scorer.parts.fault("selector", "must give, for each text, a node of its walk, a candidate, or -1.")
 
 
 @compiled
 def _thresholds(
-    walk: Array, leaf: Array, seen: Array, codable: Array, settled: Array, asked: tuple[float, ...]
+    walk: Array, leaf: Array, sort: Array, codable: Array, settled: Array, asked: tuple[float, ...]
 ) -> Array:
     thresholds = np.full(walk.shape, np.inf)
     for text in range(len(walk)):
         for level in range(walk.shape[1]):
             node = walk[text, level]
             if node >= 0 and codable[text]:
-                thresholds[text, level] = 0 if node == settled[text] else asked[2 * seen[text] + leaf[node]]
+                thresholds[text, level] = 0 if node == settled[text] else asked[2 * sort[text] + leaf[node]]
     return thresholds
 
 

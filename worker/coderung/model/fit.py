@@ -18,6 +18,8 @@ from coderung.model.arrays import Array
 _BUCKETS = 256
 # The share of its labels that must change before a model is fitted again.
 _DRIFT = 0.1
+# A text with this many labels is frequent.
+FREQUENT = 100
 
 
 class Weights(NamedTuple):
@@ -51,7 +53,8 @@ class Thresholds(msgspec.Struct, frozen=True):
     inner: float = math.inf
 
 
-class Fit(msgspec.Struct, frozen=True):
+# Leaving out defaults lets a later release add a field without changing a stored model's fingerprint.
+class Fit(msgspec.Struct, frozen=True, omit_defaults=True):
     """A fit to one set of labels, under one scheme and one choice of settings."""
 
     basis: str = ""
@@ -65,6 +68,8 @@ class Fit(msgspec.Struct, frozen=True):
     """And how many labels "none of these" counts for."""
     unseen: Thresholds = Thresholds()
     seen: Thresholds = Thresholds()
+    frequent: float = 0.0
+    """A further threshold for the leaf of a frequent text."""
     coded: float = 0.0
     """The share of texts like the labelled ones that can be coded to a leaf at the target accuracy."""
     partial: float = 0.0

@@ -30,8 +30,8 @@ class Scored(NamedTuple):
     """A scorer's verdict on a batch."""
 
     scores: Scores
-    seen: Array
-    """Whether the whole text has labels."""
+    labels: Array
+    """How many labels the whole text has."""
     codable: Array
     """Whether enough of the text is known for it to be given a code."""
     settled: Array
@@ -146,7 +146,7 @@ class Scorer:
     def score(self, texts: Sequence[str], batch: Batch, rows: ScoredRows) -> Scored:
         if not self.learnt:
             scores = paper.score(batch, rows, len(self.sizes))
-            return Scored(scores, batch.whole_counts > 0, np.ones(len(texts), bool), np.full(len(texts), -1))
+            return Scored(scores, batch.whole_counts, np.ones(len(texts), bool), np.full(len(texts), -1))
         found = self.candidates(texts, batch, rows)
         return weigh(found, network.probabilities(found.inputs, found.node, self.weights.network), self.fit)
 
@@ -179,8 +179,8 @@ def weigh(found: Candidates, opinion: Array, fit: Fit) -> Scored:
     """Weigh the second stage's opinion against the labels of the very same text, which count for more."""
     arrays = found.node, found.reliability, found.labelled, found.whole_counts
     *scores, settled = _weigh(*arrays, opinion, fit.trust, fit.doubt)
-    seen = found.whole_counts > 0
-    return Scored(Scores(*scores), seen, seen | (found.familiar >= DOUBTFUL), settled)
+    codable = (found.whole_counts > 0) | (found.familiar >= DOUBTFUL)
+    return Scored(Scores(*scores), found.whole_counts, codable, settled)
 
 
 @compiled
