@@ -151,8 +151,12 @@ def _unpadded(codes: Sequence[str]) -> dict[str, str]:
     stems = {code: re.sub(r"[0.\- ]+$", "", code) or "0" for code in full.values()}
     known = set(stems.values())
     tops = [code for code, stem in stems.items() if not any(stem[:at] in known for at in range(len(stem)))]
+    # A short code has lost a zero, as ISCO's 110 beside 1000, unless the top codes all extend short ones.
+    short = tuple(code for code in codes if len(code) < length)
+    written = [code for code in tops if code in whole]
+    judged = tops if all(code.startswith(short) for code in written) else written
     # In a list of leaves alone, a zero at the end is a digit like any other.
-    if not all(code.endswith(("00", ".0")) for code in tops):
+    if not all(code.endswith(("00", ".0")) for code in judged):
         return whole
     # The zero in 10-0000 belongs to the top code. So does that in 1000 beside 0100, unless 1000, 2000 and
     # their like would then have nothing below them.
