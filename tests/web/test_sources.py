@@ -98,6 +98,18 @@ def test_blank_answers_match_but_absent_fields_do_not():
     assert (reading.submissions, reading.unmatched, answers(reading), reading.problems) == (2, 1, [], [])
 
 
+@pytest.mark.parametrize(
+    ("name", "submission"),
+    [
+        ("shopping", payloads.limesurvey(bought_SQ001=None, bought_SQ002=None)),
+        ("jobs", {"respondent": 17, "job": {"title": None}}),
+    ],
+)
+def test_a_question_that_was_not_asked_is_blank_and_no_mismatch(name, submission):
+    reading = read(name, submission)
+    assert (reading.unmatched, answers(reading), reading.problems) == (0, [], [])
+
+
 def test_a_row_keeps_its_own_id_when_an_earlier_row_is_deleted():
     reading = read_with({"id": 1, "r": [{"n": "b", "t": "tea"}]}, rows="r", row_id="n", text="t")
     assert answers(reading) == [("s/1/b", "tea", None)]

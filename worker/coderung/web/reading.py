@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -81,7 +82,14 @@ class Reading:
                     matched = True
                     place = f", row {number}" if source.rows else ""
                     self.problems.append(f"submission {self.submissions}{place}: {error}")
-        self.unmatched += not matched
+        self.unmatched += not (matched or self._has_null_text(rows))
+
+    def _has_null_text(self, rows: list[Any]) -> bool:
+        """Null is a question that was not asked, but JMESPath gives the same for a field that is absent."""
+        with suppress(InputError, RecursionError):
+            questions = self.source.text.values()
+            return any(_text(places, row) is not None for row in _blanked(rows) for places in questions)
+        return False
 
     def _row_id(self, number: int, row: Any) -> str:
         if self.source.row_id:
@@ -137,6 +145,14 @@ def _text(places: list[str], row: Any) -> str | None:
     """The texts at `places`, joined: empty if they were left blank, None if the row has no such fields."""
     found = [str(text) for at in places if (text := _scalar(at, row)) is not None]
     return " ".join(filter(None, found)) if found else None
+
+
+def _blanked(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {name: _blanked(each) for name, each in value.items()}
+    if isinstance(value, list):
+        return list(map(_blanked, value))
+    return "" if value is None else value
 
 
 def _fields(places: Mapping[str, str], value: Any) -> dict[str, Any]:
