@@ -37,7 +37,7 @@ def open_desk(browser):
     def opened(url, by="Ana", **options):
         page = browser.new_context(**options).new_page()
         page.on("pageerror", lambda error: errors.append(error))
-        page.goto(f"{url}/review")
+        page.goto(url)  # which leads to /review
         if by:
             expect(page.get_by_label("Who is coding?")).to_be_focused()
             page.keyboard.type(f"{by}\n")

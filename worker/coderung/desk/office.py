@@ -40,6 +40,7 @@ ORPHAN_SECONDS = 10
 PATIENCE_SECONDS = 1
 AUDIT_EVERY = 5
 MOST_REPEATS = 50
+SETTLED_AT_ONCE = 1_000
 FORGOTTEN_AT_ONCE = MOST_ROWS // 4  # ids of the greatest length still fit into a record
 
 
@@ -137,8 +138,10 @@ class Office:
                 return
             # An item waits a round, in which the worker that took the decision usually finishes.
             if queue.loaded == 1 and not queue.log.behind:
-                for item in due:
+                for number, item in enumerate(due):
                     await self.clerk.settle(queue, item)
+                    if number % SETTLED_AT_ONCE == 0:
+                        await asyncio.sleep(0)  # the first round looks at every decision ever made
                 if ledger.published < changes:
                     await self._decisions.append(Published(changes))
                 due, queue.suspects, changes = queue.suspects, set(), ledger.changes

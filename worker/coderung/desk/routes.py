@@ -70,6 +70,7 @@ class Routes:
 
     def table(self) -> list[web.RouteDef]:
         return [
+            web.get("/", _to_the_desk),
             web.get("/review", _file(STATIC / "desk.html")),
             web.get("/review/", _file(STATIC / "desk.html")),
             web.get("/review/overview", _file(STATIC / "overview.html")),
@@ -202,6 +203,11 @@ def _patiently(handler: Handler) -> Handler:
             return reply({"waiting": str(why)})
 
     return answer
+
+
+async def _to_the_desk(_: web.Request) -> web.Response:
+    """The worker's log gives its bare address, and people open that."""
+    raise web.HTTPFound("/review")
 
 
 def _file(path: Path) -> Handler:
