@@ -5,8 +5,10 @@ import time
 
 from aiokafka.admin import NewTopic
 from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
+from aiokafka.producer.message_accumulator import BatchBuilder
+from aiokafka.record.default_records import _DefaultRecordBatchBuilderPy
 
-from coderung.stream.connection import open_admin, read_to_end
+from coderung.stream.connection import open_admin, open_producer, read_to_end
 from coderung.stream.publisher import open_publisher
 from coderung.stream.topics import coding_group
 
@@ -29,6 +31,25 @@ def produce(config, topic, messages, partition=None):
             return await publisher.send(topic, records, partition)
 
     return asyncio.run(send())
+
+
+class Latin1(str):
+    def encode(self, _):
+        return super().encode("latin-1")
+
+
+def send_oddly(config, topic, values, codec=0):
+    """One batch with no timestamps, in which all but the first message have a header named in Latin-1."""
+    batch = BatchBuilder(10**6, codec)
+    batch._builder = _DefaultRecordBatchBuilderPy(2, codec, 0, -1, -1, 0, 10**6)
+    for n, value in enumerate(values):
+        batch.append(timestamp=-1, key=None, value=value, headers=[(Latin1("clé"), None)] if n else [])
+
+    async def once():
+        async with open_producer(config) as producer:
+            await (await producer.send_batch(batch, topic, partition=0))
+
+    asyncio.run(once())
 
 
 def read(config, topic):

@@ -7,15 +7,13 @@ from random import Random
 
 import msgpack
 import pytest
-from aiokafka.producer.message_accumulator import BatchBuilder
-from aiokafka.record.default_records import _DefaultRecordBatchBuilderPy
 
 from coderung.stream.config import StreamConfig
 from coderung.stream.connection import open_producer
 from coderung.stream.messages import Codec
 from coderung.stream.topics import KAFKA_DEFAULT_BYTES, LARGE_BYTES, Topics
 from tests.plugins.installing import plugged_in
-from tests.stream.kafka import produce, read, set_topic, topic_settings, wait_for
+from tests.stream.kafka import produce, read, send_oddly, set_topic, topic_settings, wait_for
 from tests.stream.workers import Workers
 
 SECRET = "Zugspitze"
@@ -147,25 +145,6 @@ def test_each_bad_message_alone_goes_to_the_dead_letters_as_it_was(taught):
     listed = workers.run("dead-letters") + workers.run("dead-letters", "--json")
     assert "unknown_code: 1\n" in listed
     assert SECRET not in listed + worker.log() + worker.get("/metrics")[1]
-
-
-class Latin1(str):
-    def encode(self, _):
-        return super().encode("latin-1")
-
-
-def send_oddly(config, topic, values, codec):
-    """One batch with no timestamps, in which all but the first message have a header named in Latin-1."""
-    batch = BatchBuilder(10**6, codec)
-    batch._builder = _DefaultRecordBatchBuilderPy(2, codec, 0, -1, -1, 0, 10**6)
-    for n, value in enumerate(values):
-        batch.append(timestamp=-1, key=None, value=value, headers=[(Latin1("clé"), None)] if n else [])
-
-    async def once():
-        async with open_producer(config) as producer:
-            await (await producer.send_batch(batch, topic, partition=0))
-
-    asyncio.run(once())
 
 
 def test_a_header_named_in_another_encoding_or_a_missing_timestamp_costs_no_message(taught):

@@ -12,12 +12,12 @@ from coderung.stream.records import Head
 @pytest.mark.parametrize(
     ("extent", "new"),
     [
-        (Extent((10, 5000), 60), False),  # grown
-        (Extent((30, 7000), 50), False),  # partly expired
-        (Extent(None, 50), False),  # all expired
-        (Extent(None, 0), True),
-        (Extent((0, 9000), 80), True),  # refilled past its old end
-        (Extent((10, 9000), 80), True),  # refilled, and expired just as far
+        (Extent((10, 5000), 10, 60), False),  # grown
+        (Extent((30, 7000), 30, 50), False),  # partly expired
+        (Extent(None, 50, 50), False),  # all expired
+        (Extent(None, 0, 0), True),
+        (Extent((0, 9000), 0, 80), True),  # refilled past its old end
+        (Extent((10, 9000), 10, 80), True),  # refilled, and expired just as far
     ],
 )
 def test_a_topic_made_anew_is_told_from_one_that_expires(extent, new):

@@ -16,7 +16,16 @@ from coderung.stream import packed, records
 from coderung.stream.live import LiveModel
 from coderung.stream.pages import Ledger
 from coderung.stream.topics import ensure
-from tests.stream.kafka import administer, create_topic, eventually, produce, read, set_topic, topic_settings
+from tests.stream.kafka import (
+    administer,
+    create_topic,
+    eventually,
+    produce,
+    read,
+    send_oddly,
+    set_topic,
+    topic_settings,
+)
 from tests.stream.labelling import (
     SCHEME,
     change,
@@ -130,6 +139,16 @@ def test_labels_that_expired_unread_are_reported_and_later_ones_are_learnt(worke
     worker = workers.start().wait_started()
     holding(workers, labels[3:])
     assert f"3 messages in {name} expired" in worker.log()
+
+
+def test_labels_without_a_timestamp_are_not_taken_to_have_expired(workers):
+    name, labels = workers.topics.labels.name, some_labels(3)
+    create_topic(workers.config, name, {"message.timestamp.type": "CreateTime"})
+    send_oddly(workers.config, name, [plain(label) for label in labels[:2]])
+    send(workers, labels[2:])
+    worker = workers.start().wait_ready()
+    assert "expired" not in worker.log()
+    holding(workers, labels)
 
 
 def test_labels_of_an_aborted_transaction_are_not_learnt(workers):

@@ -5,7 +5,7 @@ import pytest
 
 from coderung.errors import BrokerError
 from coderung.stream.config import StreamConfig
-from coderung.stream.topics import DAY_MS, Topics, ensure
+from coderung.stream.topics import DAY_MS, Topic, Topics, _Found, _warn, ensure
 from tests.stream.kafka import administer, create_topic, eventually, produce, read, topic_settings
 from tests.stream.looping import prepared
 
@@ -81,3 +81,13 @@ def test_a_topic_that_keeps_text_for_ever_is_pointed_out(broker, name, caplog):
     create_topic(StreamConfig(broker=broker), f"{name}.descriptions", KEEP)
     prepared(broker, name)
     assert f"{name}.descriptions keeps respondents' text for ever" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("replicas", "in_sync", "unsafe"), [(1, 1, True), (2, 1, True), (3, 1, True), (3, 2, False)]
+)
+def test_a_topic_that_could_lose_writes_with_one_of_three_brokers_is_pointed_out(
+    replicas, in_sync, unsafe, caplog
+):
+    _warn(Topic("t"), _Found(1, replicas, {"min.insync.replicas": str(in_sync)}, {}), brokers=3)
+    assert bool(caplog.text) == unsafe

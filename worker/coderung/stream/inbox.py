@@ -54,19 +54,16 @@ class Inbox:
 class Extent(NamedTuple):
     """What the labels topic holds."""
 
-    oldest: tuple[int, int] | None  # offset and timestamp
+    oldest: tuple[int, int] | None  # the offset and timestamp of the first message that has a timestamp
+    start: int
     end: int
 
     @classmethod
     async def of(cls, probe: AIOKafkaConsumer, partition: TopicPartition) -> "Extent":
-        # The end is asked first, so that a topic with no oldest message begins no earlier.
+        start = (await probe.beginning_offsets([partition]))[partition]
         end = (await probe.end_offsets([partition]))[partition]
         oldest = (await probe.offsets_for_times({partition: 0}))[partition]
-        return cls(oldest and (oldest.offset, oldest.timestamp), end)
-
-    @property
-    def start(self) -> int:
-        return self.oldest[0] if self.oldest else self.end
+        return cls(oldest and (oldest.offset, oldest.timestamp), start, end)
 
     def is_new_to(self, head: Head) -> bool:
         """Whether the topic was made anew since `head`. Offsets alone cannot tell, once it has refilled."""

@@ -209,5 +209,10 @@ async def _apply(admin: AIOKafkaAdminClient, topic: Topic, found: _Found) -> Non
 def _warn(topic: Topic, found: _Found, brokers: int) -> None:
     if found.replicas == 1 and brokers > 1:
         log.warning("%s has one replica, so it would not outlive the loss of a broker.", topic.name)
+    elif brokers > 2 and int(found.settings["min.insync.replicas"]) < 2:
+        log.warning(
+            "%s may confirm a write that only one broker has. Give it 3 replicas and min.insync.replicas=2.",
+            topic.name,
+        )
     if topic.may_expire and int(found.settings["retention.ms"]) < 0:
         log.warning("%s keeps respondents' text for ever. Set text_retention_days.", topic.name)
