@@ -8,6 +8,7 @@ from random import Random
 import msgpack
 import pytest
 
+from coderung.stream import packed
 from coderung.stream.config import StreamConfig
 from coderung.stream.connection import open_producer
 from coderung.stream.messages import Codec
@@ -46,7 +47,7 @@ def bad_for_both_topics(format):
     """Each bad value with its reason."""
     pack = PACK[format]
     good = {"id": "x", "text": f"{SECRET} ??????", "code": "milk"}
-    deep = b"[" * 100_000 + b"]" * 100_000 if format == "json" else b"\x91" * 100_000 + b"\x01"
+    deep = b"[" * 400_000 + b"]" * 400_000 if format == "json" else b"\x91" * 400_000 + b"\x01"
     surrogate = rb"\ud800" if format == "json" else b"\xed\xa0\x80abc"
     return {
         None: "unreadable",
@@ -112,6 +113,7 @@ def test_each_bad_message_alone_goes_to_the_dead_letters_as_it_was(taught):
             pack({"id": "x", "text": SECRET, "code": 310}): "invalid",
             pack({"id": "x", "text": SECRET}): "invalid",
             b"\xc1" + SECRET.encode(): "unreadable",
+            packed.encode(packed.Finish(SECRET * 1000)): "unreadable",
         },
     }
     expected, sent = {}, {}

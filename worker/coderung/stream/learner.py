@@ -43,6 +43,7 @@ WRITE_LABELS = 2000
 WRITE_SECONDS = 0.05
 IDLE_SECONDS = 0.25
 RECEIPTS = 8
+REFUSAL_CHARS = 20_000
 
 T = TypeVar("T")
 OnRetractions = Callable[[list[str], int], Awaitable[None]]
@@ -341,7 +342,7 @@ class Term:
                 setup, self._counter = await self._meanwhile(choosing(mirror.coder, choice))
             except CoderungError as error:
                 log.warning("A change of scheme or settings was refused: %s", error)
-                self._answer(choice.request, (type(error).__name__, str(error)))
+                self._answer(choice.request, (type(error).__name__, str(error)[:REFUSAL_CHARS]))
                 await self._advance(position)
                 return
             self._trial = Trial(self._counter.setup.settings)

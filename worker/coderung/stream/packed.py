@@ -1,6 +1,7 @@
 """The messages that commands put on the labels topic, between other producers' plain labels."""
 
 from collections.abc import Iterable, Iterator
+from typing import Annotated
 
 import msgspec
 
@@ -13,18 +14,21 @@ _PREFIX = MARK + b"\x01"
 PACK_LABELS = 1000
 PACK_CHARS = 100_000
 
+# It is stored in the table with its receipt.
+Request = Annotated[str, msgspec.Meta(max_length=64)]
+
 
 class Pack(msgspec.Struct, tag="labels"):
     """Labels, and the ids of labels to retract."""
 
-    request: str
+    request: Request
     entries: list[Label | str]
 
 
 class Choose(msgspec.Struct, tag="choose"):
     """A new scheme or changed settings, or a whole setup with its fit."""
 
-    request: str
+    request: Request
     scheme: bytes | None = None
     settings: dict[str, str | int | float | bool] = {}
     setup: bytes | None = None
@@ -33,7 +37,7 @@ class Choose(msgspec.Struct, tag="choose"):
 class Finish(msgspec.Struct, tag="finish"):
     """The end of a command's labels, which asks for a fit."""
 
-    request: str
+    request: Request
 
 
 Packed = Pack | Choose | Finish
