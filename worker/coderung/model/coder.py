@@ -23,7 +23,7 @@ from coderung.model.parts import Parts
 from coderung.model.results import Results
 from coderung.model.scheme import Scheme
 from coderung.model.scorer import Scorer
-from coderung.model.settings import NO_EMBEDDER, Settings
+from coderung.model.settings import Settings
 from coderung.model.setup import Setup, signature
 from coderung.model.tally import Tally
 
@@ -131,10 +131,8 @@ class Coder:
                 self._counts.add(-self._titles)
                 self._counts.renumber(scheme)
             self._counts.add(of_titles)
-            self._titles, self._meaning = of_titles, None
-            if settings.embedder != NO_EMBEDDER and settings.scorer == "learnt":
-                chosen = {"embedder": settings.embedder, **settings.of("embedder")}
-                self._meaning = Meaning(parts, self._store(chosen) if self._store else None)
+            self._titles, self._meaning = of_titles, Meaning.of(settings, parts, self._store)
+            if self._meaning:
                 self._meaning.change(titles, 1, titles=True)
                 self._meaning.change(((label.text, label.code) for label in self._labels), 1)
         self.setup, self.signature, self._parts, self._source = setup, mark, parts, source

@@ -206,6 +206,9 @@ class LiveModel:
         self._table.heard = started = time.monotonic()
         while not done():
             await self._table.step()
+            # Learning alongside the workers, it has little left to do when they finish.
+            if await self._mirror.settle():
+                self._table.heard = time.monotonic()
             if self._table.silence > self._config.broker_timeout:
                 raise BrokerError(
                     f'no worker is learning for "{self._config.name}" at {self._config.broker}. '

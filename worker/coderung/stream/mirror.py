@@ -15,6 +15,9 @@ from coderung.stream.pages import NEVER, Key, Page, Position, Versions
 from coderung.stream.records import Chosen, Counted, Head, Record
 from coderung.stream.trial import Trial
 
+# Summing pages first spares the coder a visit to every common feature's row for each of them.
+_PAGES_AT_ONCE = 256
+
 
 class _Pending(NamedTuple):
     held: tuple[Label, ...]  # what the coder has of this page
@@ -128,8 +131,7 @@ class Mirror:
 
     def _build(self, setup: Setup) -> Coder:
         coder = coder_for(setup)
-        for name, page in self.pages.items():
-            self._add_page(coder, page, self._pending.pop(name, None))
+        self._add_pages(coder, list(self.pages))
         if self._warm:
             Trial(setup.settings).probe()
             coder.warm()
@@ -141,16 +143,14 @@ class Mirror:
             await asyncio.to_thread(lambda: Trial(coder.setup.settings).run(list(self._new_texts())))
         gone: set[str] = set()
         for name, pending in self._pending.items():
-            page = self.pages[name]
-            if not pending.held:
-                self._add_page(coder, page, pending)
-            else:
+            if pending.held:
                 # Counting the few labels that differ saves keeping every page's counts beside their sum.
-                old, new = set(pending.held), set(page.labels)
+                old, new = set(pending.held), set(self.pages[name].labels)
                 coder.update(list(new - old), removed := list(old - new))
                 gone.update(label.text for label in removed)
         if gone:
             erase(list(gone - self._new_texts()))
+        self._add_pages(coder, [name for name, pending in self._pending.items() if not pending.held])
         self._pending.clear()
         if embedding:
             # Takes in the vectors now, lest those of a whole load be left to one batch.
@@ -164,8 +164,15 @@ class Mirror:
             for label in set(self.pages[name].labels).difference(pending.held)
         }
 
-    def _add_page(self, coder: Coder, page: Page, pending: _Pending | None) -> None:
-        if pending is not None and self.signatures[page.name] == coder.signature:
-            coder.update(page.labels, tally=Tally.from_bytes(pending.counts))
-        else:
-            coder.update(page.labels)
+    def _add_pages(self, coder: Coder, names: list[Position]) -> None:
+        """Add pages of which the coder has nothing yet."""
+        for start in range(0, len(names), _PAGES_AT_ONCE):
+            some = names[start : start + _PAGES_AT_ONCE]
+            labels = [label for name in some for label in self.pages[name].labels]
+            coder.update(labels, tally=Tally.sum([self._take_counts(coder, name) for name in some]))
+
+    def _take_counts(self, coder: Coder, name: Position) -> Tally:
+        pending = self._pending.pop(name, None)
+        if pending is not None and self.signatures[name] == coder.signature:
+            return Tally.from_bytes(pending.counts)
+        return coder.count(self.pages[name].labels)
