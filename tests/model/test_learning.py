@@ -85,6 +85,16 @@ def test_the_sum_of_some_labels_counts_is_the_counts_of_them_all(parts, gone):
     assert Tally.sum([*tallies, -tallies[-1]]) == count(kept)
 
 
+def test_texts_conflict_while_the_same_words_have_several_codes():
+    rows = labelled(
+        [("Milk!", "a"), ("milk", "b"), ("milk", "c"), ("tea", "a"), ("tea", "a"), ("milk tea", "b")]
+    )
+    coder = coder_of(rows)
+    assert coder.conflicts() == 1
+    coder.update([], rows[:2])
+    assert coder.conflicts() == 0
+
+
 def test_rows_stay_exact_through_growth_and_churn():
     chance, held = random.Random(1), []
     coder = coder_of([])

@@ -29,9 +29,7 @@ def of_change(change: Change, labelled: Labelled, source: str) -> list[str]:
 
 def of_labels(coder: Coder) -> list[str]:
     """Where the labels disagree, and where they are missing."""
-    pairs = {(label.text.casefold(), label.code) for label in coder.labels()}
-    conflicts = sum(codes > 1 for codes in Counter(text for text, _ in pairs).values())
-    lines = [f"Texts with conflicting codes: {conflicts:,}."]
+    lines = [f"Texts with conflicting codes: {coder.conflicts():,}."]
     if scheme := coder.setup.scheme:
         leaves, sizes = scheme.code_of[:-1][scheme.leaf].tolist(), coder.sizes()
         bare = [code for code in leaves if code not in sizes]

@@ -1,5 +1,6 @@
 """`coderung learn`."""
 
+import gc
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -57,7 +58,11 @@ def command(
     source = source or ("stdin" if file == STANDARD else click.format_filename(file.name))
     with progress(f"Reading {file.name}") as advance:
         reading = understand(scheme, scheme_layout) if scheme else None
-        rows = read_rows(file, layout, source, advance)
+        gc.disable()  # or it walks through all the rows read so far, again and again
+        try:
+            rows = read_rows(file, layout, source, advance)
+        finally:
+            gc.enable()
     tree = reading.scheme if reading else None
 
     with progress(f"Learning {learning.counted(len(rows.ids), 'row')}"), target.open(create=True) as model:

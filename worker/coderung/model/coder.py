@@ -59,6 +59,12 @@ class Coder:
         """How many labels each code has, for those that have any."""
         return dict(self._labels.sizes)
 
+    def conflicts(self) -> int:
+        """How many texts have labels of several codes. Texts of the same words are one."""
+        slots = self._counts.slots
+        wholes = slots["start"][features.kinds(slots["key"]) == features.WHOLE]
+        return int(np.count_nonzero(self._counts.cells["node"][wholes] > 1))
+
     @property
     def scheme(self) -> Scheme:
         """The setup's scheme, or else a single level of the codes in use."""
@@ -254,8 +260,10 @@ def _titles(setup: Setup) -> list[tuple[str, str]]:
 
 def _count(parts: Parts, examples: Sequence[tuple[str, str]], kinds: int) -> Tally:
     if len(examples) > _COUNTED_AT_ONCE:
-        half = len(examples) // 2
-        return _count(parts, examples[:half], kinds) + _count(parts, examples[half:], kinds)
+        # Eight at a time, since the parts' own tallies are far larger than their sum.
+        step = max(-(-len(examples) // 8), _COUNTED_AT_ONCE)
+        starts = range(0, len(examples), step)
+        return Tally.sum([_count(parts, examples[at : at + step], kinds) for at in starts])
     found = features.extract(features.split(parts.tokenize([text for text, _ in examples])), kinds)
     return Tally.of(found.keys, np.diff(found.starts), [code for _, code in examples])
 

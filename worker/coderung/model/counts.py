@@ -41,7 +41,7 @@ class Counts:
 
     def add(self, tally: Tally) -> None:
         """Add counts, which may be negative, and mark their rows as changed."""
-        cells, counts = np.require(tally.cells, None, ["A", "W"]), np.require(tally.counts, None, ["A", "W"])
+        cells, counts = tally.arrays()
         nodes = np.array([self.scheme.index[code] for code in tally.codes], np.int32)
         if self._taken + len(cells) > 0.7 * len(self.slots):
             arriving = _count_absent(self.slots, cells)

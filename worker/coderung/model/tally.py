@@ -51,12 +51,11 @@ class Tally:
         if used.all():
             return self
         codes = list(compress(self.codes, used))
-        return type(self)(codes, self._moved(np.cumsum(used) - 1), self.counts)
+        return type(self)(codes, _moved(self.arrays()[0], np.cumsum(used) - 1), self.counts)
 
-    def _moved(self, places: Array) -> Array:
-        """The cells, with each code at another place."""
-        cells: Array = self.cells & ~CODE_BITS | places.astype(np.uint64)[self.places()]
-        return cells
+    def arrays(self) -> tuple[Array, Array]:
+        """The cells and counts as compiled loops take them. Those read from bytes are copied."""
+        return np.require(self.cells, None, ["A", "W"]), np.require(self.counts, None, ["A", "W"])
 
     @classmethod
     def sum(cls, tallies: Sequence[Self]) -> Self:
@@ -68,8 +67,8 @@ class Tally:
         def merged(some: Sequence[Self]) -> tuple[Array, Array]:
             if half := len(some) // 2:
                 return _merge(*merged(some[:half]), *merged(some[half:]))
-            places = np.fromiter(map(place.__getitem__, some[0].codes), np.uint64)
-            return some[0]._moved(places), np.require(some[0].counts, None, ["A", "W"])
+            cells, counts = some[0].arrays()
+            return _moved(cells, np.fromiter(map(place.__getitem__, some[0].codes), np.int64)), counts
 
         return cls(codes, *merged(tallies)).trimmed()
 
@@ -123,6 +122,15 @@ def _runs(ordered: Array) -> tuple[Array, Array]:
         cells[size - 1] = ordered[at]
         counts[size - 1] += 1
     return cells[:size], counts[:size]
+
+
+@compiled
+def _moved(cells: Array, places: Array) -> Array:
+    """The cells, with each code at another place."""
+    moved = np.empty_like(cells)
+    for at in range(len(cells)):
+        moved[at] = cells[at] & ~CODE_BITS | np.uint64(places[cells[at] & CODE_BITS])
+    return moved
 
 
 @compiled
