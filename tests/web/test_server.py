@@ -60,7 +60,7 @@ def test_a_byte_order_mark_changes_nothing(client):
         (b"text=secret", 400, "not JSON"),
         (b'[{"id": 1, "text": "secret\xff"}]', 422, "description 1: it is not JSON"),
         (b'[{"id": 1, "text": "secret\\ud800"}]', 400, "broken Unicode"),
-        (b"[" * 100_000, 422, "nested too deeply"),
+        (b"[" * 400_000, 422, "nested too deeply"),
         ({"id": 1, "text": "secret"}, 422, "Expected `array`"),
         (
             [{"id": 1, "text": "a"}, {"text": "secret"}],
