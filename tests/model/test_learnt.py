@@ -149,6 +149,24 @@ def test_gibberish_never_gets_a_code_even_where_one_code_holds_most_labels():
     assert {result.status for result in coder.code(["", "  ", "?!...", "\0", "🙂"])} == {"unknown"}
 
 
+@pytest.mark.parametrize("first", ["ก", "က", "ក"], ids=["Thai", "Myanmar", "Khmer"])
+def test_gibberish_gets_no_code_in_an_alphabet_without_spaces_where_most_pairs_are_known(first):
+    chance, letters = random.Random(0), [chr(ord(first) + at) for at in range(33)]
+
+    def mashed(size):
+        return "".join(chance.choices(letters, k=size))
+
+    words = {code: [mashed(5) for _ in range(25)] for code in "abcdefgh"}
+    codes = chance.choices(list(words), [6, 2, 2, 1, 1, 1, 1, 1], k=1200)
+    rows = [("".join(chance.sample(words[code], 2)), code) for code in codes]
+    coder = coder_of(labelled([*rows, *((f"milk {text}", "a") for text in words["a"])]), fit=True)
+    # One in a few hundred spells a part of a word by chance.
+    assert np.count_nonzero(coder.code([mashed(12) for _ in range(500)]).node >= 0) <= 5
+    word = words["b"][0]
+    asked = [word, f"2 {word}", word + mashed(6), f"milk {mashed(4)}"]
+    assert [result.code for result in coder.code(asked)] == ["b", "b", "b", "a"]
+
+
 @pytest.mark.parametrize("text", ["semi skimmed milk 2 pints please", "zzyzx", "白米"])
 def test_a_learnt_text_comes_back_first_and_three_labels_settle_it(text):
     coder, code = coder_of(DIARY, COICOP), DIARY[-1].code

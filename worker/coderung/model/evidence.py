@@ -10,7 +10,7 @@ import numpy as np
 from coderung.model.arrays import Array, compiled, inlined
 from coderung.model.batch import Batch, ScoredRows
 from coderung.model.counts import Counts
-from coderung.model.features import GRAM, PAIR, STEM, WORD
+from coderung.model.features import GRAM, PAIR, STEM, TRIPLE, WORD
 from coderung.model.network import TILE
 from coderung.model.pooling import FLOOR
 from coderung.model.shortlist import GROUPS, Shortlist
@@ -37,8 +37,11 @@ class Evidence(NamedTuple):
     """[text, place]: how many labels give that whole text that code."""
 
 
-def familiarity(batch: Batch, scored: ScoredRows) -> Array:
-    """How much of each text the model knows, from 0 to 1. One known word of three letters gives a half."""
+def familiarity(batch: Batch, scored: ScoredRows) -> tuple[Array, Array]:
+    """How much of each text the model knows, from 0 to 1, and whether it is a jumble of known letters.
+
+    One known word of three letters gives a half.
+    """
     features, words = batch.features, batch.words
     return _familiarity(
         features.starts,
@@ -47,6 +50,7 @@ def familiarity(batch: Batch, scored: ScoredRows) -> Array:
         scored.row,
         words.starts,
         words.words,
+        words.points,
         batch.word_counts,
     )
 
@@ -80,6 +84,31 @@ def evidence(batch: Batch, short: Shortlist, familiar: Array, counts: Counts, si
     return Evidence(inputs, labelled)
 
 
+@inlined
+def _is_letter(word: Array, points: Array) -> bool:
+    """Whether a word is one letter, with its marks, of Thai, Lao, Myanmar or Khmer."""
+    point = points[word["start"]]
+    return bool(
+        (0x0E00 <= point < 0x0F00 or 0x1000 <= point < 0x10A0 or 0x1780 <= point < 0x1800)
+        and word["size"] <= 3
+    )
+
+
+@compiled
+def _is_jumble(kind: Array, spans: Array, rows: Array, words: Array, points: Array, counts: Array) -> bool:
+    """Nearly any pair of such letters is known, so one text is judged by its triples of them."""
+    letter = np.array([_is_letter(word, points) for word in words])
+    for word in range(len(words)):
+        if not letter[word] and words[word]["size"] > 2 and counts[word] > 0:
+            return False
+    asked, known = 0, np.zeros(len(words), np.bool_)
+    for at in range(len(kind)):
+        first = np.int64(spans[at, 0])
+        if kind[at] == TRIPLE and letter[first : first + 3].all():
+            asked, known[first] = asked + 1, rows[at] > 0
+    return bool(2 * known.sum() < asked and not (known[:-2] & known[1:-1] & known[2:]).any())
+
+
 @compiled
 def _familiarity(
     starts: Array,
@@ -88,10 +117,11 @@ def _familiarity(
     rows: Array,
     word_starts: Array,
     words: Array,
+    points: Array,
     word_counts: Array,
-) -> Array:
+) -> tuple[Array, Array]:
     known, asked = np.zeros(len(words), np.float32), np.zeros(len(words), np.float32)
-    familiar = np.zeros(len(starts) - 1, np.float32)
+    familiar, jumble = np.zeros(len(starts) - 1, np.float32), np.zeros(len(starts) - 1, np.bool_)
     for text in range(len(familiar)):
         base = word_starts[text]
         for at in range(np.uint64(starts[text]), np.uint64(starts[text + 1])):
@@ -102,14 +132,19 @@ def _familiarity(
             elif (kind[at] == PAIR) & hit:
                 known[first] = known[last] = 1e9
         letters = share = floor = _F(0)
+        spelt = 0
         for word in range(base, word_starts[text + 1]):
             size, value = _F(words[word]["size"]), known[word] / max(asked[word], _F(1))
             # One or two characters turn up anywhere, so they count fully only in a known pair.
             if word_counts[word] > 0:
                 value, floor = (_F(1), _F(0.5)) if size > 2 else (max(value, _F(0.4)), floor)
             letters, share = letters + size, share + size * min(value, _F(1))
+            spelt += _is_letter(words[word], points)
         familiar[text] = max(floor, share / max(letters, _F(1)))
-    return familiar
+        if spelt > 2:
+            own, its = slice(starts[text], starts[text + 1]), slice(base, word_starts[text + 1])
+            jumble[text] = _is_jumble(kind[own], spans[own], rows[own], words[its], points, word_counts[its])
+    return familiar, jumble
 
 
 @compiled

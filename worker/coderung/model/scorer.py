@@ -46,7 +46,7 @@ class Candidates(NamedTuple):
     inputs: Array
     labelled: Array
     whole_counts: Array
-    familiar: Array
+    codable: Array
 
 
 class Scorer:
@@ -152,7 +152,7 @@ class Scorer:
 
     def candidates(self, texts: Sequence[str], batch: Batch, rows: ScoredRows) -> Candidates:
         scheme, weights, left = self.counts.scheme, self.weights.pooling, batch.left_out
-        familiar = evidence.familiarity(batch, rows)
+        familiar, jumble = evidence.familiarity(batch, rows)
         compared = (
             self.meaning.compare(texts, batch, self.counts)
             if self.meaning and self.classes and texts
@@ -172,15 +172,15 @@ class Scorer:
             inputs = np.concatenate(
                 [inputs, self.meaning.inputs(compared, short.node, scheme) if compared else extra], axis=1
             )
-        return Candidates(short.node, short.reliability, inputs, labelled, batch.whole_counts, familiar)
+        codable = (batch.whole_counts > 0) | ((familiar >= DOUBTFUL) & ~jumble)
+        return Candidates(short.node, short.reliability, inputs, labelled, batch.whole_counts, codable)
 
 
 def weigh(found: Candidates, opinion: Array, fit: Fit) -> Scored:
     """Weigh the second stage's opinion against the labels of the very same text, which count for more."""
     arrays = found.node, found.reliability, found.labelled, found.whole_counts
     *scores, settled = _weigh(*arrays, opinion, fit.trust, fit.doubt)
-    codable = (found.whole_counts > 0) | (found.familiar >= DOUBTFUL)
-    return Scored(Scores(*scores), found.whole_counts, codable, settled)
+    return Scored(Scores(*scores), found.whole_counts, found.codable, settled)
 
 
 @compiled
