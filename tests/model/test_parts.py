@@ -111,6 +111,11 @@ def test_a_part_that_raises_is_named_without_the_text(install):
         coder.code(["my secret!"])
 
 
+def test_a_tokenizer_may_give_a_numpy_array_of_strings(install):
+    coder = coder_of(labelled([("rye bread", "1")]), None, install("tokenizer", np.strings.lower))
+    assert coder.explain("RYE").result.candidates[0].code == "1"
+
+
 def test_a_selector_cannot_report_a_code_that_was_not_offered(install):
     coder = coder_of(labelled([("rye", "1")]), TREE, install("selector", lambda paths: paths.best + 1000))
     with pytest.raises(PluginError, match="a node of its walk"):
@@ -155,6 +160,12 @@ def test_an_embedder_works_with_one_label_or_none(install):
     coder = coder_of(labelled([("milk", "1")]), None, chosen, fit=True)
     assert coder.code(["milk"])[0].candidates[0].code == "1"
     assert len(coder.code([])) == 0
+
+
+def test_vectors_that_sum_to_nothing_leave_the_counts_to_decide(install):
+    chosen = install("embedder", lambda texts: np.array([[(-1.0) ** len(text), 0] for text in texts]))
+    coder = coder_of(labelled([("milk", "1"), ("cream", "1")]), None, chosen)
+    assert coder.code(["milk"])[0].candidates[0].probability >= 0.5
 
 
 @pytest.mark.parametrize(

@@ -155,7 +155,8 @@ class Meaning:
             self._laid = scheme, np.stack([self._sums.get(code, blank) for code in scheme.codes])
         sums = self._laid[1]
         centroids = _cosine(vectors @ sums.T, np.einsum("ij,ij->i", sums, sums))
-        level = np.median(centroids[:, sums.any(axis=1)], axis=1).clip(0, 0.9)
+        filled = sums.any(axis=1)
+        level = np.median(centroids[:, filled] if filled.any() else centroids, axis=1).clip(0, 0.9)
         without = np.zeros(centroids.shape, bool)
         if len(left.node):
             without = _spread(left, len(scheme)) == _spread(counts.gather(batch.whole_headers), len(scheme))

@@ -112,7 +112,7 @@ class Parts:
 
     def tokenize(self, texts: Sequence[str]) -> Sequence[str]:
         words: Sequence[str] = self.call("tokenizer", len(texts), texts)
-        if not set(map(type, words)) <= {str}:
+        if not all(issubclass(kind, str) for kind in set(map(type, words))):
             raise self.fault(
                 "tokenizer", "must give one string for each text, with spaces between its words."
             )

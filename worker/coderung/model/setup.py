@@ -78,7 +78,7 @@ class Setup:
 
 def signature(settings: Settings, parts: Parts) -> str:
     """The tokenizer's name, with a digest of its parameters and of what it makes of a few texts."""
-    behaviour = _digest(_METHOD, settings.of("tokenizer"), list(parts.tokenize(_PROBES)))
+    behaviour = _digest(_METHOD, settings.of("tokenizer"), list(map(str, parts.tokenize(_PROBES))))
     return f"{settings.tokenizer}-{behaviour[:8]}"
 
 
