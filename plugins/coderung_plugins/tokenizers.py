@@ -41,8 +41,11 @@ def unicode(texts: Sequence[str]) -> list[str]:
 
 
 def _folded(text: str) -> str:
+    folded = unicodedata.normalize("NFKC", text).casefold()
+    # The language is unknown, so Turkish I and İ can meet ı and i only if all four are one letter.
+    folded = folded.replace("i\N{COMBINING DOT ABOVE}", "i").replace("ı", "i")
     # Folding can undo the normal form, as it does for a few Greek and Latin letters.
-    return unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", text).casefold())
+    return unicodedata.normalize("NFKC", folded.replace("\N{ARABIC TATWEEL}", ""))
 
 
 @functools.cache

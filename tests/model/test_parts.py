@@ -39,6 +39,8 @@ def install(monkeypatch):
         (" a\tb\nc\0d_e ", "a b c d e"),
         ("Niño NIÑO", "niño niño"),
         ("Straße ΟΔΟΣ", "strasse οδοσ"),
+        ("İŞÇİ işçi KIRMIZI kırmızı", "işçi işçi kirmizi kirmizi"),
+        ("حلـــيب حَلِيب", "حليب حَلِيب"),
         ("ＡＢＣ１２ ﾊﾟﾝ", "abc12 パ ン"),
         ("दूध की दुकान", "दूध की दुकान"),
         ("ข้าวผัด", "ข้ า ว ผั ด"),
