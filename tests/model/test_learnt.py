@@ -8,7 +8,8 @@ from hypothesis import given
 
 from coderung.demo import sample
 from coderung.model import fitting, leave_out, network, pooling
-from coderung.model.calibration import wilson
+from coderung.model.calibration import Trials, wilson
+from coderung.model.fit import Thresholds
 from coderung.model.labels import Label
 from coderung.model.results import CODED, PARTIAL
 from coderung.model.scheme import Scheme
@@ -218,3 +219,10 @@ def test_the_chosen_parts_are_inputs_of_the_learnt_scorer(change):
     asked = ["fresh milk bread roll"]
     one, other = coder_of(DIARY, COICOP).code(asked), coder_of(DIARY, COICOP, change).code(asked)
     assert not np.array_equal(one.probability, other.probability)
+
+
+@pytest.mark.parametrize(("cases", "wrong", "borrowed"), [(0, 0, True), (10, 1, True), (10_000, 530, False)])
+def test_repeated_texts_borrow_a_threshold_only_if_their_own_cases_bear_it_out(cases, wrong, borrowed):
+    leaves, right = np.ones((cases, 1), bool), np.arange(cases)[:, None] >= wrong
+    found = Trials(0.9 * leaves, leaves, right, ~leaves).thresholds(0.95, Thresholds(leaf=0.8))
+    assert found.leaf == (0.8 if borrowed else np.inf)

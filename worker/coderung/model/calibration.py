@@ -101,7 +101,8 @@ def _reaching(values: Array, thresholds: Array) -> Array:
 
 
 def _lowest(count: Callable[[Array], tuple[Array, Array]], target: float, otherwise: float) -> float:
-    """The lowest threshold that is shown to meet the target, or `otherwise` unless that is shown to miss."""
+    """The lowest threshold shown to meet the target, or `otherwise` if that misses by one case at most."""
     proven = _GRID[wilson(*count(_GRID), -_Z) >= target]
-    allowed = otherwise if wilson(*count(np.array([otherwise])), _Z)[0] >= target else math.inf
+    right, reported = count(np.array([otherwise]))
+    allowed = otherwise if right[0] + 1 >= target * reported[0] else math.inf
     return float(proven.min(initial=allowed))
