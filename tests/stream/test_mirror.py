@@ -36,9 +36,8 @@ def writes():
         position = (0, first + len(labels), 0)
         setup = [] if first else [Chosen(coder.setup.to_bytes(), (0, 0, 0), position)]
         head = Head(position, len(ledger.pages), (0, 1700), receipts=(Receipt("a", ("InputError", "no")),))
-        pages = [records.counted(page, coder) for page in ledger.changed()]
+        pages = [records.counted(page, coder) for page in ledger.take_changed()]
         yield [records.encode(record) for record in (*setup, *pages, head)]
-        ledger.keep()
 
 
 def feed(mirror, pairs):

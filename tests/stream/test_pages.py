@@ -68,10 +68,9 @@ class Simulation:
             for at in range(offset, end):
                 for index, (id, label) in enumerate(self.messages[at]):
                     ledger.apply((0, at, index), id, label)
-            for record in self.writes(ledger.changed(), end):
+            for record in self.writes(ledger.take_changed(), end):
                 yield
                 self.log.append(record)
-            ledger.keep()
             offset = end
             for key in sorted(self.read()[2], key=repr):
                 yield

@@ -67,7 +67,7 @@ def test_a_write_that_broke_off_is_completed_and_a_woken_learners_write_is_outra
     correction = Label("l0", "rye loaf", "12")
     offset = produce(workers.config, workers.topics.labels.name, [plain(correction)])[0]
     ledger.apply((0, offset, 0), correction.id, correction)
-    _, appended = ledger.changed()
+    _, appended = ledger.take_changed()
     write(workers, records.counted(appended, coder))
     worker = workers.start()
     worker.wait_ready(holding(workers, [correction, *labels[1:]]).fingerprint)

@@ -288,10 +288,9 @@ class Term:
 
     async def _count(self) -> list[records.Pair]:
         pages = []
-        for page in self._ledger.changed():
+        for page in self._ledger.take_changed():
             pages.append(records.encode(records.counted(page, self._counter)))
             await asyncio.sleep(0)
-        self._ledger.keep()
         return pages
 
     async def _score(self, labels: list[Label]) -> list[tuple[Results, list[str]]]:

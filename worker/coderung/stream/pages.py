@@ -67,12 +67,10 @@ class Ledger:
             for name in sorted(names)[:-1]:
                 self._remove(name, id, position)
 
-    def changed(self) -> list[Page]:
-        """The pages changed since `keep`."""
-        return [self.pages[name] for name in self._changed]
-
-    def keep(self) -> None:
-        self._changed.clear()
+    def take_changed(self) -> list[Page]:
+        """The pages changed since the last call."""
+        names, self._changed = self._changed, {}
+        return [self.pages[name] for name in names]
 
     def _open_page(self, position: Position) -> Position | None:
         """The page that takes the label at `position`, or None if it has had it."""
