@@ -68,7 +68,9 @@ class Tally:
             if half := len(some) // 2:
                 return _merge(*merged(some[:half]), *merged(some[half:]))
             cells, counts = some[0].arrays()
-            return _moved(cells, np.fromiter(map(place.__getitem__, some[0].codes), np.int64)), counts
+            if some[0].codes != codes:
+                cells = _moved(cells, np.fromiter(map(place.__getitem__, some[0].codes), np.int64))
+            return cells, counts
 
         return cls(codes, *merged(tallies)).trimmed()
 
