@@ -65,12 +65,12 @@ class Rows:
         keys = {cell: tidy_key(cell) for cell in set(self.codes)}
         keys |= {cell: cell for cell in keys if scheme is not None and cell in scheme}
         titled = {}
-        if scheme is not None and (strange := [cell for cell in keys if keys[cell] not in scheme]):
-            titled = without_titles(strange, dict(zip(scheme.codes, scheme.titles, strict=True)))
-            keys |= titled
         if scheme is None:
             matches = match_without_scheme(set(keys.values()), in_use)
         else:
+            if strange := [cell for cell in keys if keys[cell] not in scheme]:
+                titled = without_titles(strange, dict(zip(scheme.codes, scheme.titles, strict=True)))
+                keys |= titled
             matches = match_codes(set(keys.values()), scheme.index, self.numeric_codes)
         labels, faults = [], {}
         for at, (name, text, cell) in enumerate(zip(self.ids, self.texts, self.codes, strict=True)):
